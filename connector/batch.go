@@ -1,0 +1,100 @@
+package connector
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+)
+
+// Op is what a row does to its table.
+type Op uint8
+
+// An update is two rows, the old one directly before the new one and in the same batch.
+// The old one may be absent when the key did not change.
+const (
+	Insert Op = iota
+	UpdateBefore
+	UpdateAfter
+	Delete
+)
+
+// String returns the operation's name in a job file.
+func (op Op) String() string {
+	return [...]string{"INSERT", "UPDATE_BEFORE", "UPDATE_AFTER", "DELETE"}[op]
+}
+
+// Short returns +I, -U, +U or -D.
+func (op Op) Short() string { return [...]string{"+I", "-U", "+U", "-D"}[op] }
+
+// Batch is some rows of one table. It is read-only and owned by the garbage collector:
+// anyone may keep it, and nobody calls Arrow's Retain or Release.
+type Batch struct {
+	Table *Table
+	Rows  arrow.RecordBatch
+	Ops   []Op // one for each row; nil means that all are inserts
+}
+
+// NewBatch puts columns of equal length together as rows of t.
+func NewBatch(t *Table, columns []arrow.Array, ops []Op) Batch {
+	return Batch{Table: t, Rows: array.NewRecordBatch(t.Arrow(), columns, -1), Ops: ops}
+}
+
+// Len returns the number of rows. The zero Batch has none.
+func (b Batch) Len() int {
+	if b.Rows == nil {
+		return 0
+	}
+	return int(b.Rows.NumRows())
+}
+
+// Op returns the operation of one row.
+func (b Batch) Op(row int) Op {
+	if b.Ops == nil {
+		return Insert
+	}
+	return b.Ops[row]
+}
+
+// Slice returns the rows from one position up to another, without copying them.
+func (b Batch) Slice(from, to int) Batch {
+	b.Rows = b.Rows.NewSlice(int64(from), int64(to))
+	if b.Ops != nil {
+		b.Ops = b.Ops[from:to]
+	}
+	return b
+}
+
+// Key names a row for a message, as in "id=8812". A table without a key is named by its first column.
+func (b Batch) Key(row int) string {
+	names := b.Table.PrimaryKey
+	if len(names) == 0 {
+		names = b.Table.UniqueKey()
+	}
+	if len(names) == 0 {
+		names = []string{b.Table.Columns[0].Name}
+	}
+	var parts []string
+	for _, name := range names {
+		i := b.Table.ColumnIndex(name)
+		if i < 0 {
+			continue
+		}
+		t, text := &b.Table.Columns[i].Type, "NULL"
+		if values := b.Rows.Column(i); !t.isNull(values, row) {
+			text = fmt.Sprintf("%.80s", t.AppendText(nil, values, row))
+			if t.Kind == String || t.Kind == JSON {
+				text = strconv.Quote(text)
+			}
+		}
+		parts = append(parts, name+"="+text)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// ValueError reports that one value of the batch cannot be carried.
+func (b Batch) ValueError(row, column int, cause error) error {
+	return &ValueError{Table: b.Table.ID.String(), Column: b.Table.Columns[column].Name, Key: b.Key(row), Err: cause}
+}

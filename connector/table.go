@@ -1,0 +1,141 @@
+package connector
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// TableID names a table. Database and Schema may be empty.
+type TableID struct {
+	Database, Schema, Name string
+}
+
+// String joins the parts that are present with dots.
+func (id TableID) String() string {
+	return strings.Join(slices.DeleteFunc([]string{id.Database, id.Schema, id.Name}, func(s string) bool { return s == "" }), ".")
+}
+
+// Table describes a stream of rows. It never changes once a source has returned it,
+// and its address identifies it within a run: two tables may share an ID.
+type Table struct {
+	ID             TableID
+	Catalog        string // the kind of system that it comes from, such as MySQL or FakeSource
+	Comment        string
+	Columns        []Column
+	PrimaryKey     []string
+	PrimaryKeyName string
+	Indexes        []Index
+
+	// Changes is set when rows may be updates or deletes, so that their order matters.
+	Changes bool
+	// Distinct promises that no two rows of one run share a primary key. It lets a sink
+	// load in any order and build the key afterwards.
+	Distinct bool
+	// EstimatedRows feeds the progress display. Zero means unknown.
+	EstimatedRows int64
+}
+
+// Column describes one column of a table.
+type Column struct {
+	Name           string
+	Type           Type
+	NotNull        bool
+	Length         int64   // most characters of a String or bytes of Bytes; 0 means no limit
+	FractionDigits *int    // of the seconds in a time or timestamp; nil means 6
+	Default        *string // a constant, as [Type.AppendText] prints it
+	Comment        string
+	Native         Native
+	SinkType       string // the type that the user wants in a created table, in the sink's own words
+}
+
+// Native is what a column is in the system that it was read from, so that a copy within
+// that system keeps its exact type. Whatever changes a column's values clears it.
+type Native struct {
+	System    string // such as mysql, postgresql or sqlite
+	Type      string // as written in that system's DDL
+	Charset   string
+	Collation string
+}
+
+// IndexKind says what an index enforces.
+type IndexKind string
+
+// The kinds of index, as a job file names them.
+const (
+	PlainIndex  IndexKind = "INDEX_KEY"
+	UniqueIndex IndexKind = "UNIQUE_KEY"
+	ForeignKey  IndexKind = "FOREIGN_KEY"
+	VectorIndex IndexKind = "VECTOR_INDEX_KEY"
+)
+
+// Index is a secondary key on whole columns.
+type Index struct {
+	Name    string
+	Kind    IndexKind
+	Columns []IndexColumn
+}
+
+// IndexColumn is one column of an index.
+type IndexColumn struct {
+	Name       string
+	Descending bool
+}
+
+// ColumnNames lists the index's columns in order.
+func (x Index) ColumnNames() []string {
+	names := make([]string, len(x.Columns))
+	for i, c := range x.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// ColumnNames lists the table's columns in order.
+func (t *Table) ColumnNames() []string {
+	names := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// ColumnIndex returns the position of the column with exactly this name, or -1.
+func (t *Table) ColumnIndex(name string) int {
+	for i := range t.Columns {
+		if t.Columns[i].Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// UniqueKey returns the columns of the first unique index, or nil.
+func (t *Table) UniqueKey() []string {
+	for _, index := range t.Indexes {
+		if index.Kind == UniqueIndex {
+			return index.ColumnNames()
+		}
+	}
+	return nil
+}
+
+// Clone returns a copy whose columns and keys may be edited.
+func (t *Table) Clone() *Table {
+	c := *t
+	c.Columns, c.PrimaryKey, c.Indexes = slices.Clone(t.Columns), slices.Clone(t.PrimaryKey), slices.Clone(t.Indexes)
+	for i := range c.Indexes {
+		c.Indexes[i].Columns = slices.Clone(c.Indexes[i].Columns)
+	}
+	return &c
+}
+
+// Arrow returns the schema of the table's batches.
+func (t *Table) Arrow() *arrow.Schema {
+	fields := make([]arrow.Field, len(t.Columns))
+	for i, c := range t.Columns {
+		fields[i] = arrow.Field{Name: c.Name, Type: c.Type.Arrow(), Nullable: true}
+	}
+	return arrow.NewSchema(fields, nil)
+}
