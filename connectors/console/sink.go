@@ -48,10 +48,10 @@ func (w *writer) Write(ctx context.Context, b connector.Batch) error {
 	table, before := ":  SeaTunnelRow#tableId="+b.Table.ID.String()+" SeaTunnelRow#kind=", w.rows[b.Table]
 	w.rows[b.Table] += int64(b.Len())
 	for row := range b.Len() {
-		if w.Print {
+		if from := len(w.lines); w.Print {
 			w.lines = strconv.AppendInt(append(w.lines, w.start...), before+int64(row)+1, 10)
 			w.lines = append(append(append(w.lines, table...), b.Op(row).String()...), " : "...)
-			w.lines = append(appendRow(w.lines, b, row), '\n')
+			w.lines = append(escapeControls(appendRow(w.lines, b, row), from), '\n')
 		}
 		if len(w.lines) >= printAt || w.Delay > 0 {
 			if err := w.print(ctx); err != nil {
