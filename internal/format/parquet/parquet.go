@@ -1,0 +1,87 @@
+// Package parquet reads and writes Apache Parquet files.
+//
+// Arrow's library keeps the schema and footer, and decodes pages. Its bridge to Arrow arrays is
+// not used: that passes INT96 through 64-bit nanoseconds and links gRPC. Pages are encoded here,
+// straight from the batch's buffers, because that is most of the cost of a copy into Parquet.
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/format"
+	"github.com/culvert-data/culvert/internal/format/columnar"
+)
+
+// ReadOptions is empty: a Parquet file describes itself.
+type ReadOptions struct{}
+
+// WriteOptions are the sink's options for Parquet.
+type WriteOptions struct {
+	TimestampAsInt96 bool     `opt:"parquet_avro_write_timestamp_as_int96" default:"false" help:"Store timestamps as INT96, for older versions of Hive and Impala."`
+	FixedAsInt96     []string `opt:"parquet_avro_write_fixed_as_int96" help:"Columns to store as INT96: timestamps, or bytes of length 12."`
+}
+
+// NewDecoder returns a reader of Parquet files.
+func NewDecoder(s format.Settings, _ ReadOptions) (format.Decoder, error) {
+	if s.Codec != "" && s.Codec != "none" {
+		s.Warn("compress_codec", "has no effect on reading: a Parquet file names its own codec")
+	}
+	return &columnar.Decoder{Format: "Parquet", Open: open}, nil
+}
+
+type encoder struct {
+	WriteOptions
+	codec      codec
+	groupBytes int64
+}
+
+// A row group is held in memory, encoded and compressed, until it reaches one of these.
+const (
+	groupBytes = 16 << 20
+	groupRows  = 1 << 20
+)
+
+// NewEncoder returns a writer of Parquet files.
+func NewEncoder(s format.Settings, o WriteOptions) (format.Encoder, error) {
+	codec, err := findCodec(s.Codec)
+	if err != nil {
+		return nil, err
+	}
+	return &encoder{WriteOptions: o, codec: codec, groupBytes: groupBytes}, nil
+}
+
+func (e *encoder) Check(t *connector.Table) error {
+	_, err := e.layout(t)
+	return err
+}
+
+func (e *encoder) layout(t *connector.Table) (*columnar.Layout, error) {
+	layout, err := columnar.NewLayout("Parquet", t, standIn, func(c connector.Column) columnar.Refuse { return e.int96For(c).refuse })
+	for _, name := range e.FixedAsInt96 {
+		if i := t.ColumnIndex(name); i < 0 || !e.int96For(t.Columns[i]).covers(t.Columns[i].Type.Kind) {
+			err = errors.Join(err, connector.BadOption("parquet_avro_write_fixed_as_int96", "table %s has no bytes or timestamp column %q", t.ID, name))
+		}
+	}
+	return layout, err
+}
+
+func (e *encoder) int96For(c connector.Column) int96Use {
+	named := slices.Contains(e.FixedAsInt96, c.Name)
+	return int96Use{timestamps: named || e.TimestampAsInt96, bytes: named}
+}
+
+func (e *encoder) NewWriter(out io.Writer, t *connector.Table) (format.Writer, error) {
+	layout, err := e.layout(t)
+	if err != nil {
+		return nil, err
+	}
+	w, err := newWriter(e, out, t, layout)
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", t.ID, err)
+	}
+	return w, nil
+}
