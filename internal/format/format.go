@@ -10,7 +10,7 @@
 // The constructors check their options and do no I/O. Fields take the tags of package connector,
 // and one more: in a package that serves several formats, formats:"csv" marks an option that only
 // some of them use. The connector warns of an option that is set for a format that does not use it.
-// No option is required by tag, and no two packages declare one name; shared ones are in [Spellings].
+// No option is required by tag. Two packages may declare one name; see also [Spellings].
 //
 // For the text formats (csv, text, json and xml) the connector does compression and character
 // sets, so the format reads and writes plain UTF-8.

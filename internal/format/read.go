@@ -36,6 +36,8 @@ type Cutter interface {
 type Input struct {
 	// Name is for messages, as in "in/orders.zip!2024.csv".
 	Name string
+	// Relative is the file's path below the source's.
+	Relative string
 	// Open returns the content from an offset to its end, unbuffered, and makes the reader of an
 	// earlier call invalid. Offsets count bytes as they are returned. In a compressed file each
 	// call starts again from the top, so make few.

@@ -1,0 +1,152 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/format"
+	"github.com/culvert-data/culvert/internal/packing"
+	"github.com/culvert-data/culvert/internal/store"
+)
+
+// holdings is what is at a target.
+type holdings struct {
+	data    []store.File // files that are the table's
+	folders []store.File // its partitions
+	others  []store.File // what a reader would see, but is not the table's
+}
+
+// survey counts as the table's only data files in its folder and its partitions. Another
+// table's folder may be inside it, and a link may lead anywhere.
+func (s *sink) survey(ctx context.Context, files store.Store, l *layout) (h holdings, err error) {
+	top, err := files.Stat(ctx, s.target(l))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return h, nil
+	case err != nil:
+		return h, err
+	case top.Folder && s.options.FileName != "":
+		return h, connector.BadOption("file_name", "%s is a folder", s.Address(top.Path))
+	case !top.Folder:
+		return holdings{data: []store.File{top}}, nil
+	}
+	entered := map[string]bool{}
+	found, err := store.Walk(ctx, files, l.folder, func(folder store.File, depth int) bool {
+		name := path.Base(folder.Path)
+		isPartition := strings.Contains(name, "=") || depth <= l.partitionDepth() && !strings.Contains(l.partition[0].text, "=")
+		entered[folder.Path] = !folder.Link && !isHidden(name) && (isPartition || s.isBinary())
+		return entered[folder.Path]
+	})
+	for _, f := range found {
+		switch name := path.Base(f.Path); {
+		case isHidden(name):
+		case f.Folder && entered[f.Path]:
+			h.folders = append(h.folders, f)
+		case !f.Folder && s.isDataFile(name):
+			h.data = append(h.data, f)
+		default:
+			h.others = append(h.others, f)
+		}
+	}
+	return h, err
+}
+
+// isDataFile takes in every format, as the table may have had another, and Hadoop's names that have no ending.
+func (s *sink) isDataFile(name string) bool {
+	_, stem := packing.CodecOf(name)
+	return strings.HasSuffix(name, s.ending) || format.OfFile(stem).Name != "" ||
+		strings.HasPrefix(name, "T_") || strings.HasPrefix(name, "part-") || strings.Trim(stem, "0123456789_") == ""
+}
+
+func (s *sink) inspectTarget(ctx context.Context, files store.Store, l *layout) error {
+	o := s.options
+	folder, err := files.Stat(ctx, l.folder)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && o.SchemaMode == "ERROR_WHEN_SCHEMA_NOT_EXIST":
+		return connector.BadOption("schema_save_mode", "the folder %s does not exist", s.Address(l.folder))
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !folder.Folder:
+		return connector.BadOption("path", "%s is a file; give a folder, and set file_name to write one file", s.Address(l.folder))
+	case s.resumed:
+		return nil
+	}
+	drop := o.DataMode == "DROP_DATA" || o.SchemaMode == "RECREATE_SCHEMA"
+	if !drop && o.DataMode == "APPEND_DATA" && o.FileName == "" {
+		return nil
+	}
+	found, err := s.survey(ctx, files, l)
+	switch {
+	case err != nil:
+		return err
+	case !drop && len(found.data) > 0 && o.FileName != "":
+		return connector.BadOption("data_save_mode", "%s exists, and rows cannot be added to it; DROP_DATA replaces it", s.Address(found.data[0].Path))
+	case !drop && len(found.data) > 0:
+		return connector.BadOption("data_save_mode", "%s already has data, such as %s", s.Address(l.folder), path.Base(found.data[0].Path))
+	case !drop || o.FileName != "": // the commit replaces that file, so the old one lasts until the new one is whole
+		return nil
+	}
+	for _, f := range found.data {
+		if address := s.Address(f.Path); s.inputs.reads(s.env.JobID, address) {
+			return connector.BadOption("data_save_mode", "it would delete %s, which this job reads; write to another folder", address)
+		}
+	}
+	if len(found.others) > 0 {
+		s.env.Warn("data_save_mode", "what is not a data file or a partition is not deleted, such as "+s.Address(found.others[0].Path))
+	}
+	slices.Reverse(found.folders)
+	s.doomed = slices.Concat(s.doomed, found.data, found.folders)
+	return nil
+}
+
+func (s *sink) Prepare(ctx context.Context) error {
+	files, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	err = store.Each(ctx, s.doomed, func(ctx context.Context, f store.File) error {
+		if f.Folder {
+			return nil
+		}
+		return unlessMissing(files.Remove(ctx, f))
+	})
+	if err != nil {
+		return err
+	}
+	changed := map[string]bool{}
+	for _, f := range s.doomed {
+		changed[path.Dir(f.Path)] = true
+	}
+	for folder := range changed {
+		if err := unlessMissing(files.SyncFolder(ctx, folder)); err != nil {
+			return err
+		}
+	}
+	for _, f := range s.doomed {
+		// Some S3 servers delete all that is in a folder along with it, so ask first.
+		if f.Folder {
+			if left, err := files.List(ctx, f.Path); err == nil && len(left) == 0 {
+				_ = files.Remove(ctx, f) // an empty folder that stays does no harm
+			}
+		}
+	}
+	s.doomed = nil
+	if s.options.SchemaMode == "IGNORE" {
+		return nil
+	}
+	return store.Each(ctx, s.targets, func(ctx context.Context, l *layout) error { return files.MakeFolder(ctx, l.folder) })
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

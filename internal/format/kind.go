@@ -1,0 +1,49 @@
+package format
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Kind is what is known of a format without opening a file.
+type Kind struct {
+	Name string
+	// Extensions are the endings of its files. The first is the one that is written.
+	Extensions []string
+	// Text is set for a stream of characters, which may be compressed or converted as a whole.
+	Text bool
+}
+
+var kinds = []Kind{
+	{"csv", []string{".csv", ".tsv"}, true},
+	{"text", []string{".txt", ".text", ".log"}, true},
+	{"json", []string{".json", ".jsonl", ".ndjson"}, true},
+	{"xml", []string{".xml"}, true},
+	{"parquet", []string{".parquet", ".parq"}, false},
+	{"orc", []string{".orc"}, false},
+	{"excel", []string{".xlsx", ".xls", ".xlsm"}, false},
+	{"binary", nil, false},
+}
+
+// Named returns the format with this name, or the zero Kind.
+func Named(name string) Kind {
+	return find(func(k Kind) bool { return k.Name == name })
+}
+
+// OfFile returns the format that a file's ending stands for, or the zero Kind.
+func OfFile(name string) Kind {
+	return find(func(k Kind) bool { return k.Fits(name) })
+}
+
+// Fits reports whether a file's name has one of the format's endings, in any letter case.
+func (k Kind) Fits(name string) bool {
+	return slices.Contains(k.Extensions, strings.ToLower(path.Ext(name)))
+}
+
+func find(match func(Kind) bool) Kind {
+	if i := slices.IndexFunc(kinds, match); i >= 0 {
+		return kinds[i]
+	}
+	return Kind{}
+}
