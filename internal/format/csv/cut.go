@@ -19,7 +19,8 @@ func (d *decoder) Cut(ctx context.Context, in *format.Input, size int64) ([]form
 			return nil, err
 		}
 		if from < in.Size {
-			parts[len(parts)-1].To, parts = from, append(parts, format.Part{From: from})
+			parts[len(parts)-1].To = from
+			parts = append(parts, format.Part{From: from})
 		}
 	}
 	return parts, nil

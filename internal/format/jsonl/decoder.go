@@ -206,7 +206,8 @@ func (d *decoder) Cut(ctx context.Context, in *format.Input, size int64) ([]form
 			return parts, err
 		}
 		from = w.Offset()
-		parts[len(parts)-1].To, parts = from, append(parts, format.Part{From: from})
+		parts[len(parts)-1].To = from
+		parts = append(parts, format.Part{From: from})
 	}
 	return parts, nil
 }

@@ -143,7 +143,8 @@ func (f *file) next() (found bool, err error) {
 		case xml.StartElement:
 			if token.Name.Local == localName(f.RowTag) {
 				f.rows++
-				return true, f.readRow(token)
+				err := f.readRow(token)
+				return err == nil, err
 			}
 			if f.other == "" && f.depth == 2 {
 				f.other = token.Name.Local
