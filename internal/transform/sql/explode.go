@@ -1,0 +1,111 @@
+package sql
+
+import (
+	"errors"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/columns"
+	"github.com/culvert-data/culvert/internal/transform/sql/expr"
+)
+
+// One long array makes many batches of this size.
+const (
+	explodedRows  = 8192
+	explodedBytes = 4 << 20
+)
+
+var errNoOldRow = errors.New("EXPLODE needs the whole old row of an update or delete, to take back the rows that it made; " +
+	"set REPLICA IDENTITY FULL in PostgreSQL, or binlog_row_image=FULL in MySQL")
+
+// explosion is the stage of one LATERAL VIEW.
+type explosion struct {
+	*plan
+	stage  int
+	list   *expr.Expr
+	column expr.Column
+	outer  bool
+	first  bool // of the query's views
+}
+
+func (e explosion) run(r rows, next func(rows) error) error {
+	values, failure := r.evaluation().Values(e.list)
+	if failure != nil {
+		return e.failed(r, e.column.Name, failure)
+	}
+	if r.ops != nil && e.first {
+		var err error
+		if r.ops, err = e.withoutUpdates(r); err != nil {
+			return err
+		}
+	}
+	var picked []int32
+	lists, elements, size := values.(*array.List), connector.NewColumnBuilder(e.column.Type), 0
+	flush := func() error {
+		out := e.take(r, picked, e.stage)
+		out.columns[e.column.Slot], picked, size = elements.Take(), nil, 0
+		return next(out)
+	}
+	for row := range r.n {
+		from, to := lists.ValueOffsets(row)
+		if lists.IsNull(row) {
+			to = from
+		}
+		if from == to && e.outer {
+			picked = append(picked, int32(row))
+			elements.AppendNull()
+		}
+		rowSize := e.carriedSize(r, row)
+		for at := int(from); at < int(to); at++ {
+			if !e.outer && columns.IsNull(lists.ListValues(), at) {
+				continue
+			}
+			columns.AppendValue(elements, lists.ListValues(), at)
+			if picked, size = append(picked, int32(row)), size+rowSize; len(picked) < explodedRows && size < explodedBytes {
+				continue
+			}
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return flush()
+}
+
+func (e explosion) carriedSize(r rows, row int) (size int) {
+	for i, values := range r.columns {
+		if values != nil && e.slots[i].lastRead > e.stage {
+			size += expr.ValueSize(values, row)
+		}
+	}
+	return size
+}
+
+// withoutUpdates turns an update into deletes and inserts, since its two arrays need not pair up.
+func (e explosion) withoutUpdates(r rows) ([]connector.Op, error) {
+	ops := make([]connector.Op, r.n)
+	for row, op := range r.ops {
+		source := r.source(row)
+		if r.input.Op(source) == connector.UpdateAfter && (source == 0 || r.input.Op(source-1) != connector.UpdateBefore) {
+			return nil, r.valueError(row, e.column.Name, errNoOldRow)
+		}
+		if op != connector.UpdateBefore && op != connector.Delete {
+			continue
+		}
+		if ops[row] = connector.Delete; e.lacksValues(r.input, source) {
+			return nil, r.valueError(row, e.column.Name, errNoOldRow)
+		}
+	}
+	return ops, nil
+}
+
+// lacksValues reports an old row that holds only its key, though the query reads more.
+func (e explosion) lacksValues(b connector.Batch, row int) bool {
+	for i := range e.in.Columns {
+		if e.slots[i].examined && columns.IsNull(b.Rows.Column(i), row) {
+			return e.holdsKeyOnly(b, row)
+		}
+	}
+	return false
+}

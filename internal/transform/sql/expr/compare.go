@@ -1,0 +1,180 @@
+package expr
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/scalar"
+)
+
+func (s site) comparable(args []*Expr) ([]*Expr, bool) {
+	args, ok := s.unify(args, true)
+	if ok && args[0].Type.Kind.IsNested() {
+		s.refuse("cannot compare values of type %s", args[0].Type)
+		return nil, false
+	}
+	return args, ok
+}
+
+func (s site) compare(op string, a, b *Expr) *Expr {
+	args, ok := s.comparable([]*Expr{a, b})
+	if !ok {
+		return invalid
+	}
+	t := args[0].Type
+	if hasDate(t.Kind) && op != "=" && op != "<>" {
+		args = []*Expr{s.orderable(args[0]), s.orderable(args[1])}
+	}
+	// The outcome when the left is less, equal, greater, or a float that is NaN.
+	outcomes := [4]bool{strings.Contains(op, "<"), strings.Contains(op, "="), strings.Contains(op, ">"), op == "<>"}
+	return s.kernel(boolean, args, func(f frame, v []*vector) *vector {
+		out, null, a, b := make([]bool, f.n), f.nulls(v...), v[0], v[1]
+		switch formOf(t.Kind) {
+		case intForm:
+			for i := range out {
+				x, y := a.ints[i&a.mask], b.ints[i&b.mask]
+				out[i] = outcomes[(count(x >= y)+count(x > y))&3]
+			}
+		case floatForm:
+			for i := range out {
+				x, y := a.floats[i&a.mask], b.floats[i&b.mask]
+				out[i] = outcomes[(3-2*count(x <= y)-count(x < y)-count(x > y))&3]
+			}
+		case decimalForm:
+			for i := range out {
+				out[i] = outcomes[(1+compareDecimals(a.decimals[i&a.mask], b.decimals[i&b.mask]))&3]
+			}
+		default:
+			if t.Kind == connector.String && outcomes[0] == outcomes[2] {
+				for i := range out {
+					out[i] = (a.text(i) == b.text(i)) == outcomes[1]
+				}
+				break
+			}
+			for i := range out {
+				if null == nil || !null[i] {
+					out[i] = outcomes[1+order(t.Kind, a, i, b, i)]
+				}
+			}
+		}
+		return &vector{mask: everyRow, null: null, bools: out}
+	})
+}
+
+func compareDecimals(x, y decimal128.Num) int {
+	high := count(x.HighBits() > y.HighBits()) - count(x.HighBits() < y.HighBits())
+	low := count(x.LowBits() > y.LowBits()) - count(x.LowBits() < y.LowBits())
+	return high + low*count(high == 0)
+}
+
+// order compares two values of one type that is not nested.
+func order(k connector.Kind, a *vector, i int, b *vector, j int) int {
+	switch i, j = i&a.mask, j&b.mask; formOf(k) {
+	case boolForm:
+		return count(a.bools[i]) - count(b.bools[j])
+	case intForm:
+		return cmp.Compare(a.ints[i], b.ints[j])
+	case floatForm:
+		return cmp.Compare(-b.floats[j], -a.floats[i]) // NaN comes last
+	case decimalForm:
+		return compareDecimals(a.decimals[i], b.decimals[j])
+	}
+	if k == connector.Numeric {
+		return compareNumerics(a.text(i), b.text(j))
+	}
+	return strings.Compare(a.text(i), b.text(j))
+}
+
+func compareNumerics(x, y string) int {
+	if rankX, rankY := specialRank(x), specialRank(y); rankX != 0 || rankY != 0 {
+		return cmp.Compare(rankX, rankY)
+	}
+	signX, wholeX, fractionX := splitNumeric(x)
+	signY, wholeY, fractionY := splitNumeric(y)
+	size := cmp.Or(cmp.Compare(len(wholeX), len(wholeY)), strings.Compare(wholeX, wholeY), strings.Compare(fractionX, fractionY))
+	return cmp.Or(cmp.Compare(signX, signY), signX*size)
+}
+
+// splitNumeric leaves out the zeros at both ends.
+func splitNumeric(numeric string) (sign int, whole, fraction string) {
+	whole, fraction, _ = strings.Cut(strings.TrimLeft(numeric, "-0"), ".")
+	fraction = strings.TrimRight(fraction, "0")
+	switch {
+	case whole == "" && fraction == "":
+		return 0, "", ""
+	case numeric[0] == '-':
+		return -1, whole, fraction
+	}
+	return 1, whole, fraction
+}
+
+// orderable fails on a date such as 2019-06-00, which is stored out of order.
+// The infinities and 0000-00-00 are in their right places.
+func (s site) orderable(e *Expr) *Expr {
+	afterZeroDate, firstReal := scalar.PartialTimestamp(0, 0, 1, 0), scalar.PartialTimestamp(10_000, 0, 0, 0)
+	if e.is(connector.Date) {
+		afterZeroDate, firstReal = int64(scalar.PartialDate(0, 0, 1)), int64(scalar.PartialDate(10_000, 0, 0))
+	}
+	return s.kernel(e.Type, []*Expr{e}, func(f frame, v []*vector) *vector {
+		for i, x := range v[0].ints {
+			if x < firstReal && x >= afterZeroDate && !v[0].isNull(i) && (f.skip == nil || !f.skip[i]) {
+				return s.fail(f, i, errNoCalendar(e.Type.Kind, x))
+			}
+		}
+		return v[0]
+	})
+}
+
+func errNoCalendar(k connector.Kind, value int64) error {
+	shown := scalar.AppendTimestamp(nil, value)
+	if k == connector.Date {
+		shown = scalar.AppendDate(nil, int32(value))
+	}
+	return fmt.Errorf("%s is no day of the calendar; leave such values out with NULLIF or CASE", shown)
+}
+
+func (s site) in(value *Expr, list []*Expr) *Expr {
+	oneByOne := func(value *Expr, list []*Expr) *Expr {
+		return s.share(value, func(value *Expr) *Expr {
+			tests := make([]*Expr, len(list))
+			for i, item := range list {
+				if tests[i] = s.compare("=", value, item); tests[i] == invalid {
+					return invalid
+				}
+			}
+			return s.connect(true, tests)
+		})
+	}
+	const worthASet = 4
+	if len(list) < worthASet || slices.ContainsFunc(list, func(e *Expr) bool { return !e.isValue() }) {
+		return oneByOne(value, list)
+	}
+	args, ok := s.comparable(append([]*Expr{value}, list...))
+	if !ok {
+		return invalid
+	}
+	switch value, list = args[0], args[1:]; {
+	case value.is(connector.Numeric, connector.Bool) || slices.ContainsFunc(list, func(e *Expr) bool { return !e.isValue() }):
+		return oneByOne(value, list)
+	case formOf(value.Type.Kind) == intForm:
+		return inSet(s, value, list, func(v *vector, i int) int64 { return v.ints[i&v.mask] })
+	case formOf(value.Type.Kind) == floatForm:
+		return inSet(s, value, list, func(v *vector, i int) float64 { return v.floats[i&v.mask] })
+	case formOf(value.Type.Kind) == decimalForm:
+		return inSet(s, value, list, func(v *vector, i int) decimal128.Num { return v.decimals[i&v.mask] })
+	}
+	return inSet(s, value, list, (*vector).text)
+}
+
+func inSet[T comparable](s site, value *Expr, list []*Expr, at func(*vector, int) T) *Expr {
+	set := make(map[T]bool, len(list))
+	for _, item := range list {
+		set[at(item.constant, 0)] = true
+	}
+	return s.rows(boolean, []*Expr{value}, func(r *row) error { return r.setBool(set[at(r.args[0], r.i)]) })
+}

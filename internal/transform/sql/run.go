@@ -1,0 +1,132 @@
+package sql
+
+import (
+	"errors"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/columns"
+	"github.com/culvert-data/culvert/internal/transform/sql/expr"
+	"github.com/culvert-data/culvert/internal/transform/sql/syntax"
+)
+
+// rows is a batch on its way through the stages.
+type rows struct {
+	input   connector.Batch
+	now     time.Time
+	n       int
+	columns []arrow.Array // by slot; nil if not yet filled or no longer needed
+	ops     []connector.Op
+	sources []int32 // the row of input that each comes from; nil if they are the same
+}
+
+func (r rows) source(row int) int {
+	if r.sources == nil {
+		return row
+	}
+	return int(r.sources[row])
+}
+
+func (r rows) evaluation() *expr.Rows { return expr.NewRows(r.columns, r.n, r.now) }
+
+// valueError names a row by the input's key.
+func (r rows) valueError(row int, column string, cause error) error {
+	return &connector.ValueError{Table: r.input.Table.ID.String(), Column: column, Key: r.input.Key(r.source(row)), Err: cause}
+}
+
+func (p *plan) failed(r rows, column string, f *expr.Failure) error {
+	return r.valueError(f.Row, column, syntax.ErrorAt(p.text, f.At, f.Err))
+}
+
+func (p *plan) apply(b connector.Batch, emit func(connector.Batch) error) error {
+	r := rows{input: b, now: time.Now(), n: b.Len(), columns: make([]arrow.Array, len(p.slots)), ops: b.Ops}
+	copy(r.columns, b.Rows.Columns())
+	return p.runFrom(0, r, emit)
+}
+
+func (p *plan) runFrom(stage int, r rows, emit func(connector.Batch) error) error {
+	if r.n == 0 {
+		return nil
+	}
+	if stage == len(p.stages) {
+		values := make([]arrow.Array, len(p.outputs))
+		for i, slot := range p.outputs {
+			values[i] = r.columns[slot]
+		}
+		return emit(connector.NewBatch(p.out, values, r.ops))
+	}
+	passedOn := false
+	err := p.stages[stage](r, func(r rows) error {
+		passedOn = true
+		return p.runFrom(stage+1, r, emit)
+	})
+	if passedOn || !errors.Is(err, expr.ErrTooManyRows) {
+		return err
+	}
+	return p.runInHalves(stage, r, emit)
+}
+
+// runInHalves keeps the memory of a stage bounded when it makes very long values.
+func (p *plan) runInHalves(stage int, r rows, emit func(connector.Batch) error) error {
+	half := r.n / 2
+	if r.ops != nil && r.ops[half] == connector.UpdateAfter && r.ops[half-1] == connector.UpdateBefore {
+		half++ // an update's two rows stay together; a stage never asks to split two rows
+	}
+	all := make([]int32, r.n)
+	for i := range all {
+		all[i] = int32(i)
+	}
+	if err := p.runFrom(stage, p.take(r, all[:half], stage-1), emit); err != nil {
+		return err
+	}
+	return p.runFrom(stage, p.take(r, all[half:], stage-1), emit)
+}
+
+// take picks rows of the columns that are needed after a stage.
+func (p *plan) take(r rows, picked []int32, stage int) rows {
+	taken := rows{input: r.input, now: r.now, n: len(picked), columns: make([]arrow.Array, len(r.columns)), sources: picked}
+	for i, values := range r.columns {
+		if values != nil && p.slots[i].lastRead > stage {
+			taken.columns[i] = columns.Take(p.slots[i].typ, values, picked)
+		}
+	}
+	if r.sources != nil {
+		taken.sources = pick(r.sources, picked)
+	}
+	if r.ops != nil {
+		taken.ops = pick(r.ops, picked)
+	}
+	return taken
+}
+
+func pick[T any](values []T, rows []int32) []T {
+	picked := make([]T, len(rows))
+	for i, row := range rows {
+		picked[i] = values[row]
+	}
+	return picked
+}
+
+type computedColumn struct {
+	expr.Column
+	value *expr.Expr
+}
+
+func (p *plan) compute(computed []computedColumn) stage {
+	return func(r rows, next func(rows) error) error {
+		evaluation := r.evaluation()
+		for _, c := range computed {
+			values, failure := evaluation.Values(c.value)
+			if failure != nil {
+				for _, c := range computed {
+					r.columns[c.Slot] = nil
+				}
+				return p.failed(r, c.Name, failure)
+			}
+			r.columns[c.Slot] = values
+		}
+		return next(r)
+	}
+}
