@@ -30,6 +30,9 @@ func KeepAll(in *connector.Table) *Shape {
 	return s
 }
 
+// Same returns an output with the input's own columns and keys, in a new table that the caller may still edit.
+func Same(in *connector.Table) Output { return Output{Table: in.Clone(), Origins: KeepAll(in).origins} }
+
 // Keep appends an input column, unchanged but for its name.
 func (s *Shape) Keep(column int, name string) {
 	c := s.in.Columns[column]
@@ -51,6 +54,17 @@ func (s *Shape) Put(c connector.Column, origin int) int {
 		return len(s.columns) - 1
 	}
 	s.columns[at], s.origins[at] = c, origin
+	return at
+}
+
+// PutComputed puts several computed columns, and returns their positions. Two with one name are an error of Output.
+func (s *Shape) PutComputed(columns ...connector.Column) (at []int) {
+	for _, c := range columns {
+		if slices.ContainsFunc(at, func(i int) bool { return s.columns[i].Name == c.Name }) {
+			s.Add(c)
+		}
+		at = append(at, s.Put(c, Computed))
+	}
 	return at
 }
 
@@ -111,6 +125,29 @@ func (o Output) Batch(b connector.Batch, computed ...arrow.Array) connector.Batc
 		}
 	}
 	return connector.NewBatch(o.Table, values, b.Ops)
+}
+
+// BatchAt is Batch for computed columns in any order. at holds their positions, as [Shape.PutComputed] gave them.
+func (o Output) BatchAt(b connector.Batch, at []int, computed []*connector.ColumnBuilder) connector.Batch {
+	values := make([]arrow.Array, len(o.Origins))
+	for i, origin := range o.Origins {
+		if origin != Computed {
+			values[i] = b.Rows.Column(origin)
+		}
+	}
+	for i, column := range computed {
+		values[at[i]] = column.Take()
+	}
+	return connector.NewBatch(o.Table, values, b.Ops)
+}
+
+// Builders returns an empty builder for the column at each position.
+func (o Output) Builders(at []int) []*connector.ColumnBuilder {
+	builders := make([]*connector.ColumnBuilder, len(at))
+	for i, column := range at {
+		builders[i] = connector.NewColumnBuilder(o.Table.Columns[column].Type)
+	}
+	return builders
 }
 
 // Step returns the step that emits an output with no Computed column, and so looks at no value.
