@@ -76,10 +76,11 @@ func (d *decoder) quickDecoder() Decode {
 		}
 	case t.Kind == connector.Float64 && pointed:
 		return func(text []byte) error {
-			// Both operands are exact, so the quotient is the nearest double.
-			if v, places, ok := quick(text); ok && max(v, -v) < powersOfTen[floatDigits] && (!inferred || places < 2 || text[len(text)-1] != '0') {
-				out.AppendFloat64(float64(v) / float64(powersOfTen[places]))
-				return nil
+			if v, places, ok := quick(text); ok && (!inferred || places < 2 || text[len(text)-1] != '0') {
+				if f, ok := quickFloat(v, places); ok {
+					out.AppendFloat64(f)
+					return nil
+				}
 			}
 			return d.decode(text)
 		}

@@ -2,6 +2,7 @@ package cells
 
 import (
 	"bytes"
+	"math"
 	"strconv"
 	"unicode/utf8"
 
@@ -99,16 +100,16 @@ func (n *number) padded() bool {
 
 // float returns the nearest double, and whether that prints as the same number again.
 func (n *number) float() (f float64, exact bool) {
+	if units, places, ok := quick(n.plain); ok {
+		if f, ok := quickFloat(units, places); ok {
+			return f, true
+		}
+	}
 	f, err := scalar.ParseFloat(n.plain, 64)
 	if err != nil || n.special || (!n.exponent && n.whole+n.places <= floatDigits) {
 		return f, err == nil
 	}
 	var buffer [40]byte
-	if !n.exponent {
-		if bytes.Equal(strconv.AppendFloat(buffer[:0], f, 'f', -1, 64), n.plain) {
-			return f, true
-		}
-	}
 	return f, scalar.SameNumber(strconv.AppendFloat(buffer[:0], f, 'e', -1, 64), n.plain)
 }
 
@@ -124,7 +125,7 @@ func quick(text []byte) (units int64, places int, ok bool) {
 	if negative {
 		text = text[1:]
 	}
-	if len(text) == 0 || len(text) > 18 {
+	if len(text) == 0 || (len(text) > 18 && (len(text) > 24 || len(bytes.TrimLeft(text, "0.")) > 18)) {
 		return 0, 0, false
 	}
 	whole := len(text)
@@ -144,6 +145,34 @@ func quick(text []byte) (units int64, places int, ok bool) {
 		return -units, places, units != 0
 	}
 	return units, places, true
+}
+
+// quickFloat returns the double nearest to what quick read, if it can tell cheaply
+// that the double's shortest spelling is that same number.
+func quickFloat(units int64, places int) (f float64, ok bool) {
+	size, ten := max(units, -units), math.Pow10(places)
+	if size < powersOfTen[floatDigits] {
+		return float64(units) / ten, true // both are exact, so the quotient is the nearest
+	}
+	// The quotient is at most a step or two off. Scaled so that the text's last digit counts
+	// 2^shift, a step between doubles is 5^places and the error a small whole number.
+	guess := math.Float64bits(float64(size) / ten)
+	mantissa, shift := int64(guess&(1<<52-1)|1<<52), 1075-int(guess>>52)-places
+	if shift < 0 || shift > 58 || mantissa < 1<<52+4 || mantissa > 1<<53-4 {
+		return 0, false
+	}
+	digit, step := int64(1)<<shift, int64(ten/float64(int64(1)<<places))
+	off := size*digit - mantissa*step // the products overflow, but their difference does not
+	for ; 2*off > step; off -= step {
+		guess++
+	}
+	for ; 2*off < -step; off += step {
+		guess--
+	}
+	last := size % 10
+	nearest := 2*max(off, -off) < min(step, digit)
+	shortest := 2*(last*digit-off) > step && 2*((10-last)*digit+off) > step
+	return math.Copysign(math.Float64frombits(guess), float64(units)), nearest && shortest
 }
 
 // trim drops the spaces, tabs, line ends and no-break spaces around a value.

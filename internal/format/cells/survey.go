@@ -98,6 +98,17 @@ func isBool(text []byte) bool {
 }
 
 func (s *Survey) addNumber(e *evidence, text []byte) (found bool) {
+	// Only three places can also be a thousand.
+	if _, places, ok := quick(text); ok && places != 3 && (places == 0 || e.marked != nil) {
+		n := number{plain: text, whole: countDigits(bytes.TrimPrefix(text, []byte("-"))), places: places}
+		if e.numbers[0].add(&n); places == 0 {
+			e.numbers[1].add(&n)
+		}
+		return true
+	}
+	if len(text) > len("1234-") && text[4] == '-' && countDigits(text) == 4 {
+		return false
+	}
 	for i, mark := range marks {
 		n, ok := respell(s.scratch[:0], text, mark)
 		if !ok {
@@ -140,14 +151,14 @@ func (t *tally) add(n *number) {
 }
 
 func (s *Survey) addTemporal(e *evidence, text []byte) bool {
+	if !s.style.patterned && len(text) >= len("1000-01-01") && text[0] > '0' && text[4] == '-' {
+		if _, zoned, err := scalar.ParseTimestamp(text, scalar.CalendarDates); err == nil {
+			e.addDate(len(text) > len("1000-01-01"), zoned)
+			return true
+		}
+	}
 	if m, err := s.style.moment(text); err == nil {
-		e.dates++
-		if m.timed {
-			e.timed++
-		}
-		if m.zoned {
-			e.zoned++
-		}
+		e.addDate(m.timed, m.zoned)
 		if m.unordered {
 			if e.ruledOut |= eitherOrder &^ m.orders(); e.unordered == nil {
 				e.unordered = bytes.Clone(text)
@@ -160,6 +171,15 @@ func (s *Survey) addTemporal(e *evidence, text []byte) bool {
 		return true
 	}
 	return false
+}
+
+func (e *evidence) addDate(timed, zoned bool) {
+	if e.dates++; timed {
+		e.timed++
+	}
+	if zoned {
+		e.zoned++
+	}
 }
 
 // Habit is how a column's cells are to be read. The zero Habit takes whatever is not ambiguous.
