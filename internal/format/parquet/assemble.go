@@ -16,9 +16,10 @@ const cursorLevels = 1024
 // cursor walks the levels and values of one leaf in one row group.
 type cursor struct {
 	defs, reps []int16
-	at         int // in the levels
-	value      int // in the values
-	longest    int // bytes in the largest decoded value
+	at         int   // in the levels
+	value      int   // in the values
+	longest    int   // bytes in the largest decoded value
+	left       int64 // levels not yet decoded
 	err        error
 
 	decode func(defs, reps []int16) (levels int, err error)
@@ -35,8 +36,13 @@ func (c *cursor) more() bool {
 }
 
 func (c *cursor) refill() {
-	n, err := c.decode(c.defs[:cursorLevels], c.reps)
-	if err != nil {
+	var n int
+	var err error
+	// The library takes an empty page for the end of the chunk, and goes on when asked again.
+	for tries := 0; n == 0 && err == nil && c.left > 0 && tries < 1000; tries++ {
+		n, err = c.decode(c.defs[:cursorLevels], c.reps)
+	}
+	if c.left -= int64(n); err != nil {
 		n, c.err = 0, damaged(err)
 	} else if n == 0 {
 		c.err = errShort
@@ -104,7 +110,11 @@ type assembler struct {
 func newAssembler(f *field, out *connector.ColumnBuilder, group *file.RowGroupReader) (*assembler, error) {
 	a := &assembler{def: f.def, rep: f.rep, out: out}
 	if f.children == nil {
-		if meta, err := group.MetaData().ColumnChunk(f.leaves[0]); err == nil && meta.CryptoMetadata() != nil {
+		meta, err := group.MetaData().ColumnChunk(f.leaves[0])
+		if err != nil {
+			return nil, damaged(err)
+		}
+		if meta.CryptoMetadata() != nil {
 			return nil, errEncrypted
 		}
 		reader, err := group.Column(f.leaves[0])
@@ -112,6 +122,7 @@ func newAssembler(f *field, out *connector.ColumnBuilder, group *file.RowGroupRe
 			return nil, damaged(err)
 		}
 		a.cursors = []*cursor{f.decoding.open(reader, out)}
+		a.cursors[0].left = meta.NumValues()
 	}
 	for i, inner := range f.children {
 		child, err := newAssembler(inner, out.Child(i), group)
@@ -176,7 +187,7 @@ func (a *assembler) appendValue(budget *int) error {
 			}
 		}
 		if kind == connector.Row || !first.more() || first.reps[first.at] < a.rep {
-			if first.err != nil && first.err != errShort { //nolint:errorlint // the plain end of the chunk
+			if first.err != nil && first.left > 0 {
 				return first.err
 			}
 			a.out.EndNested()

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"encoding/binary"
 	"io"
 	"math/bits"
@@ -48,7 +49,7 @@ type chunk struct {
 
 	dictionary   columnar.Dictionary
 	noDictionary bool // it did not pay, and is not tried again in this file
-	pages        []byte
+	pages        columnar.Spool
 	totals
 }
 
@@ -60,7 +61,7 @@ type totals struct {
 	fellBack                bool // readers expect no dictionary pages after that
 }
 
-func (c *chunk) size() int { return len(c.pages) + len(c.values) + len(c.defs) + c.dictionary.Size() }
+func (c *chunk) size() int { return c.pages.Len() + len(c.values) + len(c.defs) + c.dictionary.Size() }
 
 // add takes the values whose levels were just appended.
 func (c *chunk) add(values arrow.Array, rows []int32) {
@@ -95,7 +96,7 @@ func (c *chunk) endPage() {
 	}
 	c.scratch.page = page
 	rle := int(parquet.Encodings.RLE)
-	c.pages = c.appendPage(c.pages, page, dataPage, len(c.defs), int(encoding), rle, rle)
+	c.addPage(&c.pages, page, dataPage, len(c.defs), int(encoding), rle, rle)
 	c.levels, c.nulls = c.levels+int64(len(c.defs)), c.nulls+int64(len(c.defs)-c.count)
 	c.defs, c.reps, c.values, c.count = c.defs[:0], c.reps[:0], c.values[:0], 0
 }
@@ -134,12 +135,13 @@ type pageKind struct{ typ, field int }
 
 var dataPage, dictionaryPage = pageKind{0, 5}, pageKind{2, 7}
 
-// appendPage compresses a page and puts its header before it. That is Thrift's compact form
+// addPage compresses a page and puts its header before it. That is Thrift's compact form
 // of three numbers and a struct of more numbers.
-func (c *chunk) appendPage(dst, page []byte, kind pageKind, details ...int) []byte {
+func (c *chunk) addPage(to *columnar.Spool, page []byte, kind pageKind, details ...int) {
 	const nextNumber, structType = 0x15, 0x0c
 	packed := c.scratch.codec.pack(c.scratch.packed, page)
 	c.scratch.packed, c.saved = packed, c.saved+int64(len(page)-len(packed))
+	dst := make([]byte, 0, 64)
 	for _, n := range [...]int{kind.typ, len(page), len(packed)} {
 		dst = binary.AppendVarint(append(dst, nextNumber), int64(n))
 	}
@@ -147,7 +149,8 @@ func (c *chunk) appendPage(dst, page []byte, kind pageKind, details ...int) []by
 	for _, n := range details {
 		dst = binary.AppendVarint(append(dst, nextNumber), int64(n))
 	}
-	return append(append(dst, 0, 0), packed...)
+	to.Append(append(dst, 0, 0))
+	to.Append(packed)
 }
 
 // writeTo writes the chunk at an offset of the file, describes it, and starts the next.
@@ -160,7 +163,7 @@ func (c *chunk) writeTo(out io.Writer, offset int64, meta *metadata.ColumnChunkM
 	if c.plainPages > 0 {
 		encodings.DataEncodingStats[parquet.Encodings.Plain] = c.plainPages
 	}
-	var dictionary []byte
+	var dictionary columnar.Spool
 	if c.numberPages > 0 {
 		entries := c.scratch.page[:0]
 		for i := range c.dictionary.Len() {
@@ -171,24 +174,19 @@ func (c *chunk) writeTo(out io.Writer, offset int64, meta *metadata.ColumnChunkM
 			entries = append(entries, entry...)
 		}
 		c.widen(&c.leaf, entries)
-		dictionary = c.appendPage(nil, entries, dictionaryPage, c.dictionary.Len(), int(parquet.Encodings.Plain))
+		c.addPage(&dictionary, entries, dictionaryPage, c.dictionary.Len(), int(parquet.Encodings.Plain))
 		info.DictPageOffset = offset
 		encodings.DictEncodingStats = map[parquet.Encoding]int32{parquet.Encodings.Plain: 1}
 		encodings.DataEncodingStats[parquet.Encodings.RLEDict] = c.numberPages
 	}
-	info.DataPageOffset = offset + int64(len(dictionary))
-	info.CompressedSize = int64(len(dictionary) + len(c.pages))
+	info.DataPageOffset = offset + int64(dictionary.Len())
+	info.CompressedSize = int64(dictionary.Len() + c.pages.Len())
 	info.UncompressedSize = info.CompressedSize + c.saved
 	meta.SetStats(c.statistics(&c.leaf, c.nulls))
 	if err := meta.Finish(info, c.numberPages > 0, c.plainPages > 0, encodings); err != nil {
 		return 0, err
 	}
-	for _, data := range [][]byte{dictionary, c.pages} {
-		if _, err := out.Write(data); err != nil {
-			return 0, err
-		}
-	}
 	c.dictionary.Truncate(0)
-	c.pages, c.totals = c.pages[:0], totals{}
-	return info.CompressedSize, nil
+	c.totals = totals{}
+	return info.CompressedSize, cmp.Or(dictionary.Drain(out), c.pages.Drain(out))
 }

@@ -53,10 +53,13 @@ func decodingFor(node *schema.PrimitiveNode) (decoding, error) {
 			return decodeMoments(physical, connector.TimestampTZ, logical.TimeUnit()), nil
 		}
 		return decodeMoments(physical, connector.Timestamp, logical.TimeUnit()), nil
+	case schema.NullLogicalType:
+		if physical == parquet.Types.Int32 {
+			return decodeEach(connector.Null.Type(), func(*builder, int32) error { return errors.New("a column of NULLs holds a value") }), nil
+		}
 	case schema.IntervalLogicalType:
 		return decoding{}, errors.New("the type INTERVAL is not supported")
 	}
-	// A column annotated as always NULL goes by its physical type too, which any sink can create.
 	switch physical {
 	case parquet.Types.Boolean:
 		return decodeEach(connector.Bool.Type(), func(out *builder, v bool) error { out.AppendBool(v); return nil }), nil

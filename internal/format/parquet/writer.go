@@ -71,7 +71,7 @@ func (w *writer) Buffered() int64 {
 
 // buffer returns the file's output, with its first bytes written. Errors show when it is flushed.
 func (w *writer) buffer() *bufio.Writer {
-	out := bufio.NewWriterSize(w.out, 64<<10)
+	out := bufio.NewWriterSize(w.out, int(min(w.Buffered()+4096, 256<<10)))
 	if w.offset == 0 {
 		_, _ = out.WriteString(magic)
 		w.offset = int64(len(magic))
