@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -20,6 +21,7 @@ type Builder struct {
 	columns []ColumnBuilder
 	growing []*ColumnBuilder // those whose values vary in size
 	width   int              // bytes that a row takes in the others
+	limit   Pace
 	rows    int
 	ops     []Op
 }
@@ -27,6 +29,7 @@ type Builder struct {
 // NewBuilder returns an empty builder for rows of t.
 func NewBuilder(t *Table) *Builder {
 	b := &Builder{table: t, schema: t.Arrow(), columns: make([]ColumnBuilder, len(t.Columns))}
+	b.limit = Pace{min(cmp.Or(t.Pace.Rows, batchRows), batchRows), min(cmp.Or(t.Pace.Bytes, batchBytes), batchBytes)}
 	for i, c := range t.Columns {
 		b.columns[i] = *NewColumnBuilder(c.Type)
 		if width := kinds[c.Type.Kind].width; width > 0 {
@@ -68,7 +71,7 @@ func (b *Builder) Full() bool {
 	for _, c := range b.growing {
 		size += c.size()
 	}
-	return b.rows >= batchRows || size >= batchBytes
+	return b.rows >= b.limit.Rows || (size >= b.limit.Bytes && b.rows > 0)
 }
 
 // Take returns the rows so far and leaves the builder empty.

@@ -35,6 +35,14 @@ type Table struct {
 	Distinct bool
 	// EstimatedRows feeds the progress display. Zero means unknown.
 	EstimatedRows int64
+	// Pace is the one field that the engine sets, before Plan, when the job is throttled.
+	Pace Pace
+}
+
+// Pace asks for batches smaller than usual, so that a slow job still flows and checkpoints
+// evenly. [Builder.Full] honours it. Zero means no limit.
+type Pace struct {
+	Rows, Bytes int
 }
 
 // Column describes one column of a table.
