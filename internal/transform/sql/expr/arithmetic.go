@@ -57,16 +57,18 @@ func (s site) arithmetic(op byte, a, b *Expr) *Expr {
 	}
 }
 
-// exactResult has room for any result, except that it stays within 38 digits
-// as long as 18 are left before the point.
+// exactResult has room for any result, except that it stays within 38 digits, which every sink takes,
+// as long as enough are left before the point: those of the operands in a sum, and otherwise 18.
 func exactResult(op byte, a, b connector.Type, quotientPlaces int) connector.Type {
 	if isUnbounded(a) || isUnbounded(b) {
 		return connector.Numeric.Type()
 	}
 	wholeA, scaleA := digitsOf(a)
 	wholeB, scaleB := digitsOf(b)
-	whole, scale := max(wholeA, wholeB)+1, max(scaleA, scaleB)
+	whole, scale, enough := max(wholeA, wholeB)+1, max(scaleA, scaleB), 18
 	switch op {
+	case '+', '-':
+		enough = max(wholeA, wholeB)
 	case '*':
 		whole, scale = wholeA+wholeB, scaleA+scaleB
 	case '/':
@@ -74,8 +76,7 @@ func exactResult(op byte, a, b connector.Type, quotientPlaces int) connector.Typ
 	case '%':
 		whole = min(wholeA, wholeB)
 	}
-	const enoughWholeDigits = 18
-	if room := scalar.MaxPrecision - scale; room >= enoughWholeDigits && a.Kind != connector.Numeric && b.Kind != connector.Numeric {
+	if room := scalar.MaxPrecision - scale; room >= enough && a.Kind != connector.Numeric && b.Kind != connector.Numeric {
 		whole = min(whole, room)
 	}
 	return decimalWith(whole, scale)
