@@ -8,6 +8,7 @@ import (
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/format"
+	"github.com/culvert-data/culvert/internal/format/textio/texttest"
 	"github.com/culvert-data/culvert/internal/scalar"
 )
 
@@ -72,6 +73,7 @@ func TestInference(t *testing.T) {
 		{cells: "TRUE|false", want: "boolean", values: "true|false"},
 		{cells: "Y|N", want: "string"},
 		{cells: "2024-01-31|2024/2/1|1 Mar 2024|2024年4月1日", want: "date", values: "2024-01-31|2024-02-01|2024-03-01|2024-04-01"},
+		{cells: "2024.1.2", want: "string"},
 		{cells: "2023-02-30", want: "string"},
 		{cells: "13/01/2024|01/02/2024", want: "date", values: "2024-01-13|2024-02-01"},
 		{cells: "1/13/2024 12:05 AM|1/2/2024 1:05:09 pm", want: "timestamp", values: "2024-01-13 00:05:00|2024-01-02 13:05:09"},
@@ -166,6 +168,9 @@ func TestOtherColumnsShowTheDecimalMark(t *testing.T) {
 func FuzzInference(f *testing.F) {
 	for _, seed := range []string{"1|2.50|-3e+4", "1.234,5|7", "31/1/2024 9:00 pm|Feb 3, 2024", "10:00:00", "true", "0.1234567890123456|NaN"} {
 		f.Add(seed, true)
+	}
+	for i, seed := range texttest.Jumbles(3000, 7, "0", "1", "25", "234", "12345678", ".", ".", ",", "-", "|", "|", "e+", " ", "NaN", "2024-01-31", "1/13/2024", " 10:00", "Z") {
+		f.Add(seed, i%2 == 0)
 	}
 	f.Fuzz(func(t *testing.T, cells string, commas bool) {
 		column := strings.Split(cells, "|")

@@ -69,6 +69,8 @@ func readMoment(text []byte) (m moment, ok bool) {
 	switch {
 	case !a.named && !b.named && a.mark != b.mark, c.named, a.named && b.named:
 		return m, false
+	case a.isYear() && a.mark == '.' && b.size+c.size < 4:
+		return m, false // 2024.1.2 is more often a version
 	case a.isYear() && b.isSmall() && c.isSmall() && (b.named || a.mark != ' '):
 		m.year, m.month, m.day = a.value, b.value, c.value
 	case !c.isYear() || !a.isSmall() || !b.isSmall():

@@ -53,6 +53,9 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(seed), uint8(i), false)
 		f.Add([]byte(seed), uint8(i), true)
 	}
+	for i, seed := range texttest.Jumbles(1000, 30, "a", "id", "note", "1", "2.5", ",", ",", ";", " ", "\n", "\n", "\r", `"`, `"x"`, "\"\n\"", "||", "@@") {
+		f.Add([]byte(seed), uint8(i), i%5 == 0)
+	}
 	f.Fuzz(func(t *testing.T, content []byte, choice uint8, text bool) {
 		setup, as, in := setups[int(choice)%len(setups)], asCSV, formattest.Input("a", content)
 		if text {
@@ -76,6 +79,10 @@ func FuzzRead(f *testing.F) {
 func FuzzRoundTrip(f *testing.F) {
 	f.Add("a\"b", "", "|", uint8(0))
 	f.Add("x|", "\r\n", "@", uint8(5))
+	values := texttest.Jumbles(1002, 3, "", "a", "|", "@", " ", "-", ",", ";", "\n", "\r", `"`, "sep=", "\t")
+	for i := range 1000 {
+		f.Add(values[i], values[i+1], values[i+2], uint8(i))
+	}
 	f.Fuzz(func(t *testing.T, a, b, c string, choice uint8) {
 		if !utf8.ValidString(a) || !utf8.ValidString(b) || !utf8.ValidString(c) {
 			return

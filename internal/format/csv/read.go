@@ -103,34 +103,15 @@ func (d *decoder) Read(ctx context.Context, in *format.Input, s format.Selection
 	if err := f.window.MoveTo(max(part.From, f.window.Offset()), part.To); err != nil {
 		return err
 	}
-	for checked := f.window.Offset(); ; {
+	return textio.Pump(ctx, rows, emit, func() (bool, error) {
 		found, err := f.next()
-		if err != nil {
-			return err
-		}
 		if found {
 			if i, err := plan.appendRow(f.scanner); err != nil {
-				return f.errorAt(i, f.names[i], err)
-			}
-			rows.EndRow(connector.Insert)
-			// Asking whether the batch is full costs as much as a field does.
-			if f.window.Offset()-checked < 4096 && rows.Len()%64 != 0 {
-				continue
-			}
-			if checked = f.window.Offset(); !rows.Full() {
-				continue
+				return false, f.errorAt(i, f.names[i], err)
 			}
 		}
-		if rows.Len() > 0 {
-			err = emit(rows.Take(), format.Part{From: f.window.Offset(), To: part.To})
-		}
-		if err != nil || !found {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-	}
+		return found, err
+	}, func() format.Part { return format.Part{From: f.window.Offset(), To: part.To} })
 }
 
 // plan decides where each field of this file goes.

@@ -92,37 +92,16 @@ func (d *decoder) Read(ctx context.Context, in *format.Input, s format.Selection
 		}
 	}
 	read, undo := func() error { return record.read(&f.scanner, 1) }, rows.DropRow
-	for checked := f.window.Offset(); ; {
-		found, err := f.next(read, undo)
-		if err != nil {
-			return err
+	return textio.Pump(ctx, rows, emit, func() (bool, error) { return f.next(read, undo) }, func() format.Part {
+		if !record.matched {
+			d.notes.Once("unmatched", "schema", in.Name+" has records with none of the schema's columns as keys, so their rows are all NULL")
 		}
-		if found {
-			rows.EndRow(connector.Insert)
-			if f.window.Offset()-checked < 4096 && rows.Len()%64 != 0 {
-				continue
-			}
-			if checked = f.window.Offset(); !rows.Full() {
-				continue
-			}
+		rest := format.Part{From: f.window.Offset(), To: part.To}
+		if f.inArray {
+			rest.State = "["
 		}
-		if rows.Len() > 0 {
-			if !record.matched {
-				d.notes.Once("unmatched", "schema", in.Name+" has records with none of the schema's columns as keys, so their rows are all NULL")
-			}
-			rest := format.Part{From: f.window.Offset(), To: part.To}
-			if f.inArray {
-				rest.State = "["
-			}
-			err = emit(rows.Take(), rest)
-		}
-		if err != nil || !found {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-	}
+		return rest
+	})
 }
 
 // file finds the records of a file.

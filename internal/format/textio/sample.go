@@ -1,10 +1,12 @@
 package textio
 
 import (
+	"context"
 	"iter"
 	"math"
 	"sync"
 
+	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/format"
 )
 
@@ -30,6 +32,25 @@ func (o Inference) Sample(files iter.Seq2[*format.Input, error], look func(in *f
 		}
 		used, err := look(in, budget)
 		if budget, count = budget-used, count-1; err != nil || budget <= 0 || count == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// Pump emits batches of the rows that next appends, each with the rest of its part.
+func Pump(ctx context.Context, rows *connector.Builder, emit format.Emit, next func() (found bool, err error), rest func() format.Part) error {
+	for found := true; found; {
+		err := ctx.Err()
+		for err == nil && found && (rows.Len() == 0 || !rows.Full()) {
+			if found, err = next(); found && err == nil {
+				rows.EndRow(connector.Insert)
+			}
+		}
+		if err == nil && rows.Len() > 0 {
+			err = emit(rows.Take(), rest())
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -111,21 +111,19 @@ func (d *decoder) Read(ctx context.Context, in *format.Input, s format.Selection
 	if err != nil {
 		return err
 	}
-	r := d.newRowReader(s)
-	for done := int64(0); ctx.Err() == nil; done++ {
-		found, err := f.next()
-		if err == nil && found && done >= part.Skip {
-			err = r.append(f)
-		}
-		if err == nil && r.rows.Len() > 0 && (!found || r.rows.Full()) {
-			part.Skip += int64(r.rows.Len())
-			err = emit(r.rows.Take(), part)
-		}
-		if err != nil || !found {
+	for f.rows < part.Skip && ctx.Err() == nil {
+		if found, err := f.next(); !found {
 			return err
 		}
 	}
-	return ctx.Err()
+	r := d.newRowReader(s)
+	return textio.Pump(ctx, r.rows, emit, func() (bool, error) {
+		found, err := f.next()
+		if found {
+			err = r.append(f)
+		}
+		return found, err
+	}, func() format.Part { return format.Part{Skip: f.rows} })
 }
 
 type rowReader struct {
@@ -224,6 +222,5 @@ func (r *rowReader) append(f *file) error {
 			out.AppendNull()
 		}
 	}
-	r.rows.EndRow(connector.Insert)
 	return nil
 }

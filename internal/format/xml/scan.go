@@ -35,7 +35,7 @@ type file struct {
 	tokens *xml.Decoder
 	depth  int
 	values []value // of the current row
-	rows   int
+	rows   int64
 	other  string // the first element below the root
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -246,6 +247,18 @@ func (r *Reading) CheckResume(t testing.TB, in *format.Input) (rows []string) {
 		}
 	}
 	return rows
+}
+
+// Jumbles returns texts of up to n pieces, the same each time. As seeds they take a fuzz target
+// through the corners of a syntax in every test run.
+func Jumbles(count, n int, pieces ...string) []string {
+	random, texts := rand.New(rand.NewPCG(1, 2)), make([]string, count)
+	for i := range texts {
+		for range 1 + random.IntN(n) {
+			texts[i] += pieces[random.IntN(len(pieces))]
+		}
+	}
+	return texts
 }
 
 // Narrow returns a file that is read through a window of a few bytes, so that records straddle its edge.
