@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/culvert-data/culvert/connector"
-	"github.com/culvert-data/culvert/internal/columns"
 	"github.com/culvert-data/culvert/internal/format"
 	"github.com/culvert-data/culvert/internal/format/cells"
 	"github.com/culvert-data/culvert/internal/format/textio"
@@ -21,6 +20,8 @@ type encoder struct {
 	style   *cells.Style
 	notes   textio.Notes
 	special [256]bool // bytes that may call for quotes
+	// bare is set when no number, boolean or date can be taken for a delimiter or for NULL.
+	bare bool
 }
 
 // NewEncoder returns the writer of csv or text files.
@@ -29,11 +30,12 @@ func NewEncoder(s format.Settings, o WriteOptions) (format.Encoder, error) { ret
 func newEncoder(s format.Settings, o WriteOptions) (*encoder, error) {
 	e := &encoder{WriteOptions: o, notes: textio.Notes{Warn: s.Warn}}
 	var badDialect, badStyle error
-	e.dialect, badDialect = o.Layout.dialect(s)
+	e.dialect, badDialect = o.dialect(s)
 	e.style, badStyle = cells.NewStyle(s.Spellings, "")
 	for _, c := range []byte("\"\r\n" + e.separator + e.rowEnd) {
 		e.special[c] = true
 	}
+	e.bare = s.Spellings == format.Spellings{} && e.null() == "" && strings.Trim(e.separator+e.rowEnd, ",;|\t\x01") == ""
 	return e, errors.Join(badDialect, badStyle)
 }
 
@@ -83,19 +85,24 @@ func (p *RowPrinter) AppendRow(dst []byte, b connector.Batch, row int) (_ []byte
 		if i > 0 {
 			dst = append(dst, e.separator...)
 		}
-		if columns.IsNull(values, row) {
+		kind := b.Table.Columns[i].Type.Kind
+		if kind == connector.Null || values.IsNull(row) {
 			dst = append(dst, e.null()...)
 			continue
 		}
 		start := len(dst)
-		if dst, err = p.columns[i](dst, values, row); err == nil {
-			dst, err = e.finish(dst, start, b.Table.Columns[i].Type.Kind == connector.String)
+		if dst, err = p.columns[i](dst, values, row); err == nil && (!e.bare || isFreeForm(kind)) {
+			dst, err = e.finish(dst, start, kind == connector.String)
 		}
 		if err != nil {
 			return dst, b.ValueError(row, i, err)
 		}
 	}
 	return dst, nil
+}
+
+func isFreeForm(kind connector.Kind) bool {
+	return kind == connector.String || kind == connector.JSON || kind == connector.Bytes || kind.IsNested()
 }
 
 // finish makes a field of the value that dst holds from start on.
@@ -107,7 +114,10 @@ func (e *encoder) finish(dst []byte, start int, isText bool) ([]byte, error) {
 	}
 	value, special := dst[start:], false
 	for _, c := range value {
-		special = special || e.special[c]
+		if e.special[c] {
+			special = true
+			break
+		}
 	}
 	likeNull := string(value) == e.null()
 	if e.quotes && e.QuoteMode != "NONE" {

@@ -225,7 +225,7 @@ func (p *rowPlan) appendRow(s *scanner) (field int, err error) {
 			continue
 		}
 		f := s.fields[step.field]
-		if text := s.text(f); string(text) == p.null && !(f.quoted && step.isText) {
+		if text := s.text(f); string(text) == p.null && (!f.quoted || !step.isText) {
 			step.out.AppendNull()
 		} else if err := step.decode(text); err != nil {
 			return step.field, err

@@ -95,8 +95,9 @@ func (d *decoder) Describe(ctx context.Context, declared *connector.Table, files
 	}
 	d.habits = map[string]cells.Habit{}
 	for i := range table.Columns {
-		c, habit, doubt := &table.Columns[i], survey.Habit(i), ""
-		if c.Type, doubt = survey.Type(i); doubt != "" {
+		c, habit := &table.Columns[i], survey.Habit(i)
+		t, doubt := survey.Type(i)
+		if c.Type = t; doubt != "" {
 			d.notes.Warn("schema", fmt.Sprintf("column %s is read as text: %s", c.Name, doubt))
 		}
 		habit.Inferred = true
