@@ -75,6 +75,9 @@ type Target struct {
 	Key []int
 	// Serial sends every row to the first writer.
 	Serial bool
+	// Whole says that the target is written in one piece. The job then takes no checkpoint
+	// before its end, and a resume starts from the top.
+	Whole bool
 	// Advice says how to get a better Delivery, if there is a way.
 	Advice string
 }

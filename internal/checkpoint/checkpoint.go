@@ -1,0 +1,83 @@
+// Package checkpoint defines what a job needs to continue, and stores it in files.
+package checkpoint
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/culvert-data/culvert/connector"
+)
+
+// Version is the format that this release writes. Every later release must read it.
+const Version = 1
+
+const header = "culvert-checkpoint %d sha256=%s\n"
+
+// Checkpoint is a moment at which every row before the sources' positions is durable in the sinks.
+type Checkpoint struct {
+	Number  uint64   `json:"number"`
+	Sources []Source `json:"sources"`
+	Sinks   []Sink   `json:"sinks"`
+	Counts  Counts   `json:"counts"`
+}
+
+// Source is the work that one source has left.
+type Source struct {
+	Location string            `json:"location"`
+	State    []byte            `json:"state,omitempty"`
+	More     bool              `json:"more,omitempty"`
+	Finite   []json.RawMessage `json:"finite,omitempty"`
+	Endless  []json.RawMessage `json:"endless,omitempty"`
+	Done     []json.RawMessage `json:"done,omitempty"` // ended, and not yet shown to the source's Plan
+}
+
+// Sink is what one sink has done, and what it has staged.
+type Sink struct {
+	Location string            `json:"location"`
+	Prepared bool              `json:"prepared"`          // its save modes have run
+	Targets  map[string]string `json:"targets,omitempty"` // by the name of the incoming table
+	Tokens   []connector.Token `json:"tokens,omitempty"`
+}
+
+// Counts are the job's figures so far.
+type Counts struct {
+	Read    map[string]int64 `json:"read,omitempty"` // rows, by table
+	Bytes   int64            `json:"bytes"`
+	Written int64            `json:"written"`
+	Other   map[string]int64 `json:"other,omitempty"` // such as skipped rows
+}
+
+// Encode returns the stored form: a line with the version and a checksum, then JSON.
+func (c *Checkpoint) Encode() ([]byte, error) {
+	body, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	return append(fmt.Appendf(nil, header, Version, checksum(body)), body...), nil
+}
+
+// Decode reads the stored form.
+func Decode(stored []byte) (*Checkpoint, error) {
+	line, body, _ := bytes.Cut(stored, []byte("\n"))
+	var version int
+	var sum string
+	if _, err := fmt.Sscanf(string(line)+"\n", header, &version, &sum); err != nil {
+		return nil, errors.New("is damaged: its first line is not a checkpoint's")
+	}
+	if version != Version {
+		return nil, fmt.Errorf("has format %d, and this release reads format %d: it is damaged, or needs a newer Culvert", version, Version)
+	}
+	if sum != checksum(body) {
+		return nil, errors.New("is damaged: its checksum does not match")
+	}
+	c := new(Checkpoint)
+	if err := json.Unmarshal(body, c); err != nil {
+		return nil, fmt.Errorf("is damaged: %w", err)
+	}
+	return c, nil
+}
+
+func checksum(body []byte) string { return fmt.Sprintf("%x", sha256.Sum256(body)) }

@@ -1,0 +1,82 @@
+package drive
+
+import (
+	"errors"
+	"hash/crc32"
+	"slices"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/columns"
+	"github.com/culvert-data/culvert/internal/job"
+)
+
+// Router takes one reader's batches through the transforms, and deals them to the writers of each sink.
+type Router struct {
+	Reader, Readers int
+	// Deliver hands a batch to one writer. Its error ends the routing, and is returned as it is.
+	Deliver func(sink *job.Sink, writer int, b connector.Batch) error
+
+	turns map[*job.Sink]int
+}
+
+// Route sends a batch of a flow to everything that consumes it.
+func (r *Router) Route(flow *job.Flow, b connector.Batch) error {
+	if b.Len() == 0 {
+		return nil
+	}
+	for _, outlet := range flow.Outlets {
+		if err := r.deal(outlet.Sink, outlet.Sink.Targets[outlet.Index], b); err != nil {
+			return err
+		}
+	}
+	for _, stage := range flow.Stages {
+		var downstream error
+		err := stage.Apply(b, func(out connector.Batch) error {
+			i := slices.IndexFunc(stage.Next, func(next *job.Flow) bool { return next.Table == out.Table })
+			if i < 0 && out.Len() > 0 {
+				return errors.New("it emitted a table that it did not declare")
+			} else if i >= 0 && downstream == nil {
+				downstream = r.Route(stage.Next[i], out)
+			}
+			return downstream
+		})
+		if downstream != nil {
+			return downstream
+		}
+		if err != nil {
+			return stage.Node.Blame(err)
+		}
+	}
+	return nil
+}
+
+func (r *Router) deal(sink *job.Sink, target connector.Target, b connector.Batch) error {
+	writers := sink.Parallelism
+	switch {
+	case writers == 1 || target.Serial:
+		return r.Deliver(sink, 0, b)
+	case len(target.Key) > 0:
+		for writer, rows := range columns.Partition(b, target.Key, writers) {
+			if len(rows) == 0 {
+				continue
+			}
+			if err := r.Deliver(sink, writer, columns.TakeRows(b, rows)); err != nil {
+				return err
+			}
+		}
+		return nil
+	case b.Table.Changes:
+		return r.Deliver(sink, int(crc32.ChecksumIEEE([]byte(target.Name))%uint32(writers)), b)
+	}
+	// A reader keeps to its own writers, so that each sees long runs of one table in key order.
+	if r.turns == nil {
+		r.turns = map[*job.Sink]int{}
+	}
+	first := r.Reader % r.Readers % writers
+	if first+r.turns[sink]*r.Readers >= writers {
+		r.turns[sink] = 0
+	}
+	writer := first + r.turns[sink]*r.Readers
+	r.turns[sink]++
+	return r.Deliver(sink, writer, b)
+}

@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/checkpoint"
+	"github.com/culvert-data/culvert/internal/drive"
+	"github.com/culvert-data/culvert/internal/job"
+)
+
+// attempt is one life of a job's connectors, from the last checkpoint to the end or a failure.
+type attempt struct {
+	*run
+	plan      *job.Plan
+	last      *checkpoint.Checkpoint
+	release   func()
+	recovered bool // staged work may now be this attempt's
+	advanced  bool // it has completed a checkpoint
+	abandoned bool // a connector would not stop, and may still be writing
+}
+
+func (a *attempt) execute(ctx context.Context) (err error) {
+	defer recoverInto(&err)
+	if err := a.check(ctx); err != nil {
+		return err
+	}
+	if !a.begun {
+		if err := a.Store.Begin(); err != nil {
+			return err
+		}
+		a.begun = true
+		a.announce()
+	}
+	if err := a.prepare(ctx); err != nil {
+		return err
+	}
+	err = newPipeline(a).run(ctx)
+	if err == nil || errors.Is(err, ErrStopped) {
+		if err := a.forgetTokens(); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, sink := range a.plan.Sinks {
+		if finisher, ok := sink.Connector.(connector.Finisher); ok {
+			if err := finisher.Finish(ctx); err != nil {
+				return sink.Blame(err)
+			}
+		}
+	}
+	return nil
+}
+
+// check does all that can be done without changing a sink. A request to stop interrupts it.
+func (a *attempt) check(parent context.Context) (err error) {
+	// The context outlives the call, since a connector may keep connections that were opened under it.
+	ctx, interrupt := context.WithCancelCause(parent)
+	checked := make(chan struct{})
+	go func() {
+		select {
+		case <-a.Stop:
+			interrupt(ErrStopped)
+			<-checked
+		case <-checked:
+		}
+	}()
+	defer func() {
+		if checked <- struct{}{}; ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}()
+	a.release = func() { interrupt(nil) }
+
+	if a.last, err = a.Store.Latest(); err != nil {
+		return err
+	}
+	runtime := job.Runtime{JobID: a.JobID, Owner: a.Owner, Log: a.Log, Count: a.Progress.count}
+	if a.plan, err = a.Job.Instantiate(runtime); err != nil {
+		return err
+	}
+	if err := checkLocations(a.plan, a.last); err != nil {
+		return err
+	}
+	if err := a.plan.Bind(ctx); err != nil {
+		return err
+	}
+	if err := a.plan.Inspect(ctx, func(sink int) bool { return a.last != nil && a.last.Sinks[sink].Prepared }); err != nil {
+		return err
+	}
+	if a.last == nil {
+		a.last, err = firstCheckpoint(ctx, a.plan)
+		return err
+	}
+	return checkTargets(a.plan, a.last)
+}
+
+func firstCheckpoint(ctx context.Context, plan *job.Plan) (*checkpoint.Checkpoint, error) {
+	c := &checkpoint.Checkpoint{}
+	var problems []error
+	for _, source := range plan.Sources {
+		work, err := source.Connector.Plan(ctx, nil, nil)
+		problems = append(problems, source.Blame(err))
+		c.Sources = append(c.Sources, checkpoint.Source{
+			Location: location(source.Node, source.Connector.Unwrap()),
+			State:    work.State, More: work.More, Finite: work.Finite, Endless: work.Endless,
+		})
+	}
+	for _, sink := range plan.Sinks {
+		c.Sinks = append(c.Sinks, checkpoint.Sink{Location: location(sink.Node, sink.Connector)})
+	}
+	return c, errors.Join(problems...)
+}
+
+// prepare settles what an earlier attempt staged, which may hold locks, and then runs the save modes.
+func (a *attempt) prepare(ctx context.Context) error {
+	if err := drive.Recover(ctx, a.plan, a.last); err != nil {
+		return err
+	}
+	a.recovered = true
+	a.Progress.restart(a.plan, a.last.Counts)
+	for i, sink := range a.plan.Sinks {
+		if preparer, ok := sink.Connector.(connector.Preparer); ok {
+			if err := preparer.Prepare(ctx); err != nil {
+				return sink.Blame(err)
+			}
+		}
+		a.last.Sinks[i].Targets = targetNames(sink)
+		if !a.last.Sinks[i].Prepared {
+			a.last.Sinks[i].Prepared = true
+			if err := a.save(a.last); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *attempt) save(c *checkpoint.Checkpoint) error {
+	c.Number = a.last.Number + 1
+	if err := a.Store.Save(c); err != nil {
+		return err
+	}
+	a.last = c
+	return nil
+}
+
+// forgetTokens stores that the last tokens are committed. A savepoint may be restored long after
+// the sink could still tell.
+func (a *attempt) forgetTokens() error {
+	if !slices.ContainsFunc(a.last.Sinks, func(s checkpoint.Sink) bool { return len(s.Tokens) > 0 }) {
+		return nil
+	}
+	for i := range a.last.Sinks {
+		a.last.Sinks[i].Tokens = nil
+	}
+	return a.save(a.last)
+}
+
+// close releases the connectors. With settle, it first resolves staged work as the next run would,
+// so that a job that is not run again holds no locks.
+func (a *attempt) close(ctx context.Context, settle bool) {
+	defer a.release()
+	if a.plan == nil || a.abandoned {
+		return
+	}
+	defer a.plan.Close()
+	if !settle || !a.recovered {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+	defer cancel()
+	stored, err := a.Store.Latest()
+	if err == nil {
+		err = drive.Recover(ctx, a.plan, stored)
+	}
+	if err != nil {
+		a.Log.Warn(fmt.Sprintf("staged work may be left until this job runs again: %v", err))
+	}
+}
+
+// recoverInto turns a connector's panic into the failure of its job.
+func recoverInto(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("internal error: %v\n%s", r, debug.Stack())
+	}
+}

@@ -1,0 +1,128 @@
+// Package job turns the text of a job into a checked graph of sources, transforms and sinks,
+// and that graph into a plan with every table's path through it.
+package job
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/hocon"
+	"github.com/culvert-data/culvert/internal/options"
+	"github.com/culvert-data/culvert/internal/sqljob"
+	"github.com/culvert-data/culvert/internal/transform"
+)
+
+// Registry holds the plugins that a job may name.
+type Registry struct {
+	Connectors []connector.Definition
+	Transforms []transform.Definition
+}
+
+// Input is a job as the user gave it.
+type Input struct {
+	File      string // its extension picks the syntax
+	Text      []byte
+	Variables map[string]string
+	// Environment and ReadFile are nil where a job may not see this machine.
+	Environment func(name string) (string, bool)
+	ReadFile    func(path string) ([]byte, error)
+	// Warn gets each warning once, now or while the job runs.
+	Warn func(Problem)
+}
+
+// Job is a job whose options and wiring are sound.
+type Job struct {
+	Settings
+	File string
+	// Transforms are ordered so that each follows its inputs.
+	Sources, Transforms, Sinks []*Node
+
+	warn   func(Problem)
+	warned sync.Map
+}
+
+// Load reads and checks a job without opening a connection. Its error is an [InvalidError] with every problem.
+func Load(in Input, plugins Registry) (*Job, error) {
+	l := newLoader(in, plugins)
+	root := l.parse()
+	if root == nil {
+		return nil, l.problems.invalid()
+	}
+	l.shade(root, false)
+	l.readSettings(root)
+	j := l.job
+	j.Sources, j.Transforms, j.Sinks = l.readSection(root, RoleSource), l.readSection(root, RoleTransform), l.readSection(root, RoleSink)
+	wired := len(j.Sources) > 0 && len(j.Sinks) > 0 && l.wire()
+
+	plan, problems := j.instantiate(Runtime{})
+	defer plan.Close()
+	if l.problems = append(l.problems, problems...); wired {
+		l.problems = append(l.problems, plan.bind(declaredTables)...)
+	}
+	if err := l.problems.invalid(); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+type loader struct {
+	Input
+	plugins       Registry
+	job           *Job
+	problems      Problems
+	usedVariables map[string]bool
+}
+
+func newLoader(in Input, plugins Registry) *loader {
+	return &loader{Input: in, plugins: plugins, job: &Job{File: in.File, warn: in.Warn}, usedVariables: map[string]bool{}}
+}
+
+func (l *loader) failf(at connector.Position, part, format string, args ...any) {
+	l.problems = append(l.problems, Problem{At: at, Part: part, Err: fmt.Errorf(format, args...)})
+}
+
+func (l *loader) parse() *connector.Config {
+	parse := hocon.Parse
+	if strings.EqualFold(filepath.Ext(l.File), ".sql") {
+		parse = sqljob.Parse
+	}
+	root, err := parse(l.File, l.Text, hocon.Options{Lookup: l.lookup, Quoted: l.substitute, ReadFile: l.ReadFile, Warn: l.job.warner("")})
+	if err != nil {
+		l.problems = place{block: &connector.Config{At: connector.Position{File: l.File}}}.problems(err)
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.Variables)) {
+		if !l.usedVariables[name] {
+			l.job.warnf(connector.Position{File: l.File}, "", "-i %s has no effect, as the job has no ${%s}%s",
+				name, name, options.Suggest(name, slices.Sorted(maps.Keys(l.usedVariables))))
+		}
+	}
+	// Other top-level keys may be there to be referred to, so only near misses are reported.
+	sections := []string{"env", string(RoleSource), string(RoleTransform), string(RoleSink)}
+	for _, item := range root.Items {
+		if hint := options.Suggest(item.Key, sections); slices.Contains(sections, item.Key) {
+			continue
+		} else if hint != "" && item.Kind >= connector.ConfigList {
+			l.failf(item.At, "", "unknown section %q%s", item.Key, hint)
+		} else if !strings.Contains(string(l.Text), "${"+item.Key) {
+			l.job.warnf(item.At, "", "%q has no effect outside env, source, transform and sink", item.Key)
+		}
+	}
+	return root
+}
+
+func (j *Job) warnf(at connector.Position, part, format string, args ...any) {
+	p := Problem{At: at, Part: part, Err: fmt.Errorf(format, args...)}
+	if _, repeated := j.warned.LoadOrStore(p.Error(), true); !repeated && j.warn != nil {
+		j.warn(p)
+	}
+}
+
+func (j *Job) warner(part string) func(connector.Position, string) {
+	return func(at connector.Position, message string) { j.warnf(at, part, "%s", message) }
+}
