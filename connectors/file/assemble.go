@@ -59,7 +59,7 @@ func (f *feed) newAssembler(relative string) *assembler {
 		read = []int{0} // to count the rows
 	}
 	a.selection = format.Selection{Table: f.stored, Out: keepColumns(f.stored, read)}
-	a.selection.Out.ID = f.out.ID
+	a.selection.Out.ID, a.selection.Out.Pace = f.out.ID, f.out.Pace
 	return a
 }
 

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -192,7 +193,7 @@ func (f *feed) declaredTable() *connector.Table {
 // output returns the table to emit for files with these columns and these paths.
 func (f *feed) output(stored *connector.Table, relatives []string) (*connector.Table, error) {
 	all := stored.Clone()
-	all.ID = f.declared.ID
+	all.ID, all.Comment = f.declared.ID, cmp.Or(f.declared.Comment, all.Comment)
 	var keys []string
 	for _, relative := range relatives {
 		for _, p := range f.partitionsOf(relative) {

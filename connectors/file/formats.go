@@ -9,7 +9,9 @@ import (
 	"github.com/culvert-data/culvert/internal/format"
 	"github.com/culvert-data/culvert/internal/format/binary"
 	"github.com/culvert-data/culvert/internal/format/csv"
+	"github.com/culvert-data/culvert/internal/format/excel"
 	"github.com/culvert-data/culvert/internal/format/jsonl"
+	"github.com/culvert-data/culvert/internal/format/orc"
 	"github.com/culvert-data/culvert/internal/format/parquet"
 	"github.com/culvert-data/culvert/internal/format/xml"
 	"github.com/culvert-data/culvert/internal/packing"
@@ -25,6 +27,10 @@ type (
 	xmlWrite     = xml.WriteOptions
 	parquetRead  = parquet.ReadOptions
 	parquetWrite = parquet.WriteOptions
+	orcRead      = orc.ReadOptions
+	orcWrite     = orc.WriteOptions
+	excelRead    = excel.ReadOptions
+	excelWrite   = excel.WriteOptions
 	binaryRead   = binary.ReadOptions
 )
 
@@ -33,6 +39,8 @@ type decoderOptions struct {
 	jsonRead    `formats:"json"`
 	xmlRead     `formats:"xml"`
 	parquetRead `formats:"parquet"`
+	orcRead     `formats:"orc"`
+	excelRead   `formats:"excel"`
 	binaryRead  `formats:"binary"`
 }
 
@@ -47,9 +55,9 @@ func (o decoderOptions) newDecoder(s format.Settings) (format.Decoder, error) {
 	case "parquet":
 		return parquet.NewDecoder(s, o.parquetRead)
 	case "orc":
-		return nil, connector.BadOption("file_format_type", "orc is not supported")
+		return orc.NewDecoder(s, o.orcRead)
 	case "excel":
-		return nil, connector.BadOption("file_format_type", "excel is not supported")
+		return excel.NewDecoder(s, o.excelRead)
 	}
 	return binary.NewDecoder(s, o.binaryRead)
 }
@@ -59,6 +67,8 @@ type encoderOptions struct {
 	jsonWrite    `formats:"json"`
 	xmlWrite     `formats:"xml"`
 	parquetWrite `formats:"parquet"`
+	orcWrite     `formats:"orc"`
+	excelWrite   `formats:"excel"`
 }
 
 // newEncoder returns nil for binary files, which [fileCopier] writes.
@@ -73,9 +83,9 @@ func (o encoderOptions) newEncoder(s format.Settings) (format.Encoder, error) {
 	case "parquet":
 		return parquet.NewEncoder(s, o.parquetWrite)
 	case "orc":
-		return nil, connector.BadOption("file_format_type", "orc is not supported")
+		return orc.NewEncoder(s, o.orcWrite)
 	case "excel":
-		return nil, connector.BadOption("file_format_type", "excel is not supported")
+		return excel.NewEncoder(s, o.excelWrite)
 	}
 	return nil, nil
 }

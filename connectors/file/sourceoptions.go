@@ -9,15 +9,16 @@ import (
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/format"
 	"github.com/culvert-data/culvert/internal/javaregex"
+	"github.com/culvert-data/culvert/internal/options"
 	"github.com/culvert-data/culvert/internal/packing"
 	"github.com/culvert-data/culvert/internal/schema"
 )
 
 type readOptions struct {
-	Path    string        `opt:"path" help:"A file, or a folder to read with all folders below it. Required."`
-	Format  string        `opt:"file_format_type" enum:"csv,text,json,xml,parquet,orc,excel,binary" help:"The format. Unset, the ending of path decides."`
-	Schema  *schema.Block `opt:"schema" help:"The table's name and columns. Without columns, they are the files' own or are inferred."`
-	Columns []string      `opt:"read_columns" help:"The columns to read, in this order."`
+	Path    string       `opt:"path" help:"A file, or a folder to read with all folders below it. Required."`
+	Format  string       `opt:"file_format_type" enum:"csv,text,json,xml,parquet,orc,excel,binary" help:"The format. Unset, the ending of path decides."`
+	Schema  *tableSchema `opt:"schema" help:"The table's name and columns. Without columns, they are the files' own or are inferred."`
+	Columns []string     `opt:"read_columns" help:"The columns to read, in this order."`
 
 	Pattern       string   `opt:"file_filter_pattern" help:"A regular expression that a file's whole name must match, or its whole path if the expression starts with path."`
 	Extension     string   `opt:"filename_extension" help:"Read only the files with this ending."`
@@ -33,6 +34,25 @@ type readOptions struct {
 
 	contentOptions
 	decoderOptions
+}
+
+// tableSchema is a schema block that may name the table and leave its columns to the files.
+type tableSchema struct {
+	schema.Block
+	nameOnly *connector.Table
+}
+
+func (s *tableSchema) UnmarshalConfig(c *connector.Config) error {
+	var name struct {
+		Table       string `opt:"table" required:"true"`
+		SchemaFirst bool   `opt:"schema_first"`
+		Comment     string `opt:"comment"`
+	}
+	if options.Decode(c, &name, nil) != nil {
+		return s.Block.UnmarshalConfig(c)
+	}
+	s.nameOnly = &connector.Table{ID: schema.ParseTableID(name.Table, name.SchemaFirst), Comment: name.Comment}
+	return nil
 }
 
 func newFeed(env connector.Env, c *connection, o readOptions) (*feed, error) {
@@ -78,7 +98,7 @@ func newFeed(env connector.Env, c *connection, o readOptions) (*feed, error) {
 
 	f.declared = &connector.Table{ID: schema.ParseTableID(cmp.Or(env.Output, "default.default.default"), false)}
 	if o.Schema != nil {
-		f.declared = o.Schema.Table(env.Output)
+		f.declared = cmp.Or(o.Schema.nameOnly, o.Schema.Table(env.Output))
 	}
 	if f.isBinary() && len(f.declared.Columns) > 0 {
 		env.Warn("schema", "the columns in schema have no effect on binary files")

@@ -9,6 +9,9 @@ import (
 	"path"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/columns"
 	"github.com/culvert-data/culvert/internal/format"
@@ -156,28 +159,48 @@ func (w *writer) send(p *partition, b connector.Batch, selected []int32) error {
 		}
 		return w.put(p, b)
 	}
-	size, rows := columns.Size(b), b.Len()
+	size, rows := 0, b.Len()
 	if p.builder == nil {
-		p.builder = connector.NewBuilder(p.layout.table)
-		p.waitingBytes = int64(len(p.layout.picked)) * columnOverhead
-		w.waitingBytes += p.waitingBytes
+		p.builder, size = connector.NewBuilder(p.layout.table), len(p.layout.picked)*columnOverhead
 	}
 	if selected != nil {
-		size, rows = size*int64(len(selected))/int64(rows), len(selected)
+		rows = len(selected)
 	}
-	p.waitingBytes, w.waitingBytes = p.waitingBytes+size, w.waitingBytes+size
 	for row := range rows {
 		if selected != nil {
 			row = int(selected[row])
 		}
 		for i, values := range b.Rows.Columns() {
 			columns.AppendValue(p.builder.Column(i), values, row)
+			size += sizeOf(values, row, row+1)
 		}
 		if p.builder.EndRow(connector.Insert); p.builder.Full() {
 			p.waiting = append(p.waiting, p.builder.Take())
 		}
 	}
+	p.waitingBytes, w.waitingBytes = p.waitingBytes+int64(size), w.waitingBytes+int64(size)
 	return nil
+}
+
+// sizeOf returns about how many bytes some values of a column take.
+func sizeOf(values arrow.Array, from, to int) int {
+	size := 8 * (to - from)
+	switch a := values.(type) {
+	case interface{ ValueLen(int) int }:
+		for i := from; i < to; i++ {
+			size += a.ValueLen(i)
+		}
+	case array.ListLike:
+		for i := from; i < to; i++ {
+			start, end := a.ValueOffsets(i)
+			size += sizeOf(a.ListValues(), int(start), int(end))
+		}
+	case *array.Struct:
+		for i := range a.NumField() {
+			size += sizeOf(a.Field(i), from, to)
+		}
+	}
+	return size
 }
 
 // put writes to the partition's file, and starts another whenever that is full.

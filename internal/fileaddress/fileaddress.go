@@ -142,7 +142,8 @@ func locate(address string) (b Block, where string, extra url.Values, err error)
 	if err == nil {
 		extra, err = url.ParseQuery(u.RawQuery)
 	}
-	if err != nil || u.Fragment != "" || u.Host == "" && u.Scheme != "file" {
+	// With a bare / or ? in it, a password of digits would pass for a port.
+	if err != nil || u.Fragment != "" || u.Host == "" && u.Scheme != "file" || u.User == nil && u.Port() != "" && strings.Contains(address, "@") {
 		return b, "", nil, errors.New("the address is not a URL with a host; write %, #, ? and, in a password, / and @ as %25, %23, %3F, %2F and %40")
 	}
 	where = cmp.Or(u.Path, "/")

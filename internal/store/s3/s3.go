@@ -59,7 +59,8 @@ func (b *bucket) fail(verb, path string, err error) error {
 	case answer.StatusCode == http.StatusForbidden:
 		err = fmt.Errorf("%s; check the credentials and what they may do in this bucket", answer.Code)
 	case answer.StatusCode >= 500 && answer.StatusCode != http.StatusNotImplemented, answer.StatusCode == http.StatusTooManyRequests,
-		answer.Code == "RequestTimeout", errors.As(err, &timeout) && timeout.Timeout():
+		answer.Code == "RequestTimeout", errors.As(err, &timeout) && timeout.Timeout(),
+		strings.Contains(err.Error(), "Connection closed by foreign host"): // the library drops the cause
 		err = connector.Retryable(err)
 	default:
 		err = store.MarkPassing(err)
