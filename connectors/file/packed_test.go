@@ -87,7 +87,7 @@ func TestResumesInsidePackedFiles(t *testing.T) {
 }
 
 func TestReadsLargeArchivesFromEveryStore(t *testing.T) {
-	content, rows := numbered(180_000)
+	content, rows := numbered(200_000)
 	equal(t, len(content) > largestInMemory, true)
 	archives := map[string]string{"a.zip": zipped(t, "a.csv", content), "a.tar": tarred(t, "a.csv", content)}
 	eachPlace(t, func(t *testing.T, p place) {
