@@ -2,6 +2,7 @@ package assert
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/bound"
@@ -80,6 +81,10 @@ type columnRule struct {
 	Nullable *bool      `opt:"nullable" help:"Whether it may hold NULL."`
 	Default  *string    `opt:"default_value" help:"Its default."`
 	Comment  *string    `opt:"comment" help:"Its comment."`
+}
+
+func (o *sinkOptions) countsRows() bool {
+	return len(o.Rules.Rows)+len(o.Rules.TableNames) > 0 || slices.ContainsFunc(o.Rules.Tables, func(r namedRules) bool { return len(r.Rows) > 0 })
 }
 
 func (r *rules) isEmpty() bool { return len(r.Rows)+len(r.Fields) == 0 && r.Catalog == nil }

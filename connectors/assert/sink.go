@@ -23,6 +23,7 @@ type sink struct {
 
 	mu      sync.Mutex
 	flushed counts
+	partial bool // whether the counts may lack rows from before a resume
 }
 
 var (
@@ -32,21 +33,21 @@ var (
 )
 
 func build(env connector.Env, o sinkOptions) (connector.Sink, error) {
-	problems, counted := []error{o.Rules.checkForm(env)}, len(o.Rules.Rows)+len(o.Rules.TableNames)
+	problems := []error{o.Rules.checkForm(env)}
 	for _, named := range o.Rules.Tables {
-		problems, counted = append(problems, named.checkForm(env)), counted+len(named.Rows)
+		problems = append(problems, named.checkForm(env))
 	}
 	if o.Rules.isEmpty() && len(o.Rules.Tables)+len(o.Rules.TableNames) == 0 {
 		problems = append(problems, connector.BadOption("rules", "give row_rules, field_rules, catalog_table_rule, table-names or tables_configs"))
 	}
-	if env.Streaming && counted > 0 {
+	if env.Streaming && o.countsRows() {
 		env.Warn("rules", "row_rules and table-names are checked only when a job reaches the end of its input, which a streaming job may never do")
 	}
 	return &sink{sinkOptions: o, env: env, flushed: counts{}}, errors.Join(problems...)
 }
 
-func (s *sink) Inspect(_ context.Context, tables []*connector.Table, _ bool) ([]connector.Target, error) {
-	s.tables = tables
+func (s *sink) Inspect(_ context.Context, tables []*connector.Table, resumed bool) ([]connector.Target, error) {
+	s.tables, s.partial = tables, resumed // until a token brings the earlier counts
 	targets, names := make([]connector.Target, len(tables)), s.tableNames()
 	for i, t := range tables {
 		targets[i] = connector.Target{Name: t.ID.String(), Delivery: connector.Transactional}
@@ -63,6 +64,9 @@ func (s *sink) Inspect(_ context.Context, tables []*connector.Table, _ bool) ([]
 
 // Prepare tests the rules that need no rows.
 func (s *sink) Prepare(context.Context) error {
+	if s.partial && s.countsRows() {
+		s.env.Warn("rules", "the checkpoint holds no row counts, so row_rules and table-names see only the rows since the job was resumed")
+	}
 	var broken []error
 	for _, t := range s.tables {
 		_, err := s.checksFor(t)
@@ -95,6 +99,9 @@ func (s *sink) Finish(context.Context) error {
 	}
 	if want, seen := sortedSet(s.Rules.TableNames), slices.Sorted(maps.Keys(s.flushed)); len(want) > 0 && !slices.Equal(want, seen) {
 		broken = append(broken, fmt.Errorf("the tables with rows are %v, but table-names lists %v", seen, want))
+	}
+	if s.partial && len(broken) > 0 {
+		return fmt.Errorf("counting only the rows since the job was resumed, %w", errors.Join(broken...))
 	}
 	return errors.Join(broken...)
 }

@@ -44,11 +44,7 @@ func (m *maker) emitSplit(ctx context.Context, emit connector.Emit[split]) (err 
 	// The time that the split is due stands for the present, as the clock would not repeat itself.
 	now := m.at.Started.Add(time.Duration(index) * m.interval())
 	if m.options.Rows != nil {
-		if err := m.appendFixedRows(m.out, now); err != nil {
-			return err
-		}
-		m.at.Row = end
-		return emit(m.out.Take(), m.at)
+		return m.emitFixedRows(now, end, emit)
 	}
 	for i, c := range m.Columns {
 		if c.Default != nil {
@@ -114,23 +110,36 @@ func appendLiteral(out *connector.ColumnBuilder, value *connector.Config, now ti
 	return schema.AppendLiteral(out, value)
 }
 
-func (t *table) appendFixedRows(out *connector.Builder, now time.Time) error {
-	var problems []error
-	for i := range t.options.Rows {
-		fields := &t.options.Rows[i].Fields
-		for column, c := range t.Columns {
-			value := schema.Member(fields, column, c.Name)
-			if err := appendLiteral(out.Column(column), value, now); err != nil {
-				problems = append(problems, &connector.OptionError{Option: "rows", At: value.At, Err: fmt.Errorf("row %d, column %s: %w", i+1, c.Name, err)})
+func (m *maker) emitFixedRows(now time.Time, end int64, emit connector.Emit[split]) error {
+	for i := m.at.Listed; i < len(m.ops); i++ {
+		if err := m.appendFixedRow(m.out, i, now); err != nil {
+			return err
+		}
+		if m.at.Listed = i + 1; m.out.Full() && m.ops[i] != connector.UpdateBefore && m.at.Listed < len(m.ops) {
+			if err := emit(m.out.Take(), m.at); err != nil {
+				return err
 			}
 		}
-		out.EndRow(t.ops[i])
 	}
+	m.at.Row, m.at.Listed = end, 0
+	return emit(m.out.Take(), m.at)
+}
+
+func (t *table) appendFixedRow(out *connector.Builder, i int, now time.Time) error {
+	var problems []error
+	for column, c := range t.Columns {
+		value := schema.Member(&t.options.Rows[i].Fields, column, c.Name)
+		if err := appendLiteral(out.Column(column), value, now); err != nil {
+			problems = append(problems, &connector.OptionError{Option: "rows", At: value.At, Err: fmt.Errorf("row %d, column %s: %w", i+1, c.Name, err)})
+		}
+	}
+	out.EndRow(t.ops[i])
 	return errors.Join(problems...)
 }
 
 func (t *table) checkFixedRows(env connector.Env) error {
-	rows := t.options.Rows
+	var problems []error
+	rows, trial := t.options.Rows, connector.NewBuilder(t.Table)
 	for i := range rows {
 		op := connector.Insert
 		for op.String() != rows[i].Kind {
@@ -153,6 +162,7 @@ func (t *table) checkFixedRows(env connector.Env) error {
 			name := fields.Items[at].Key
 			env.Warn("rows", fmt.Sprintf("row %d: the value for %q has no effect, as there is no such column%s", i+1, name, options.Suggest(name, t.ColumnNames())))
 		}
+		problems = append(problems, t.appendFixedRow(trial, i, time.Now()))
 	}
-	return t.appendFixedRows(connector.NewBuilder(t.Table), time.Now())
+	return errors.Join(problems...)
 }

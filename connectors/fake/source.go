@@ -33,6 +33,7 @@ type split struct {
 	Reader  int       `json:"reader"`
 	Table   int       `json:"table"`
 	Row     int64     `json:"row"`
+	Listed  int       `json:"listed,omitempty"` // how many of the fixed rows follow Row and are done
 }
 
 func build(env connector.Env, o sourceOptions) (connector.Source[split], error) {

@@ -46,6 +46,8 @@ func TestReplaceAll(t *testing.T) {
 		{`\p{IsHan}\p{InCJKUnifiedIdeographs}\pL\P{Lu}`, `x`, "中文Éé", "x"},
 		{`a*+a`, `x`, "aaa", "aaa"},
 		{`(?>a+)b`, `x`, "aab", "x"},
+		{`(?>[^a]+)*\s`, `x`, "ca b", "caxb"},
+		{`(?:\w++)?1`, `x`, "1", "x"},
 		{`(?<=a)b(?!c)`, `x`, "ab abc", "ax abc"},
 		{`(?<c>.)\k<c>(.)\2`, `x`, "aabb abab", "x abab"},
 		{`(?i)k[é]`, `x`, "Ké KÉ \u212aé", "x KÉ \u212aé"},

@@ -161,6 +161,10 @@ func (t *translation) repeated() (empty bool) {
 	if len(t.backtracking) == start {
 		t.fail("there is nothing to repeat")
 	}
+	if atom := string(t.backtracking[start:]); strings.Contains(atom, "(?>") || strings.Contains(atom, "}+") {
+		// regexp2 would fold the two loops into one that gives nothing back. A test that always holds keeps them apart.
+		t.backtracking = append(t.backtracking[:start], `(?:`+atom+`(?!\z\n))`...)
+	}
 	// The engines leave a loop over nothing at different moments.
 	t.needs.backtracking = t.needs.backtracking || empty
 	if most < 0 {

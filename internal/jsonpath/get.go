@@ -63,7 +63,7 @@ func (d *Document) get(p *Path, start Value) (v Value, ok bool) {
 	if single {
 		v, ok = d.call(p.function, Value{d, d.picked[base]})
 	} else {
-		v, ok = d.callOnEach(p.function, base), true
+		v, ok = d.callOnEach(p, base), true
 	}
 	d.picked = d.picked[:base]
 	return v, ok
@@ -129,10 +129,18 @@ func (d *Document) add(kind Kind, text string) Value {
 	return Value{d, int32(len(d.nodes) - 1)}
 }
 
-// callOnEach makes an array of the selection. A function applies to each array or object in it,
-// or to the whole if it holds only scalars, as in $..price.sum().
-func (d *Document) callOnEach(function string, base int) Value {
-	if function == "" || !slices.ContainsFunc(d.picked[base:], func(at int32) bool { return d.nodes[at].kind >= Array }) {
+// callOnEach makes an array of the selection, with the function applied to each value. As in Jayway,
+// there is one result for a function of numbers on scalars, $..price.sum(), and for a length after a scan.
+func (d *Document) callOnEach(p *Path, base int) Value {
+	function, counts := p.function, p.function == "length" || p.function == "size"
+	if counts && slices.ContainsFunc(p.steps, func(s step) bool { return s.deep }) {
+		n := 0
+		for _, at := range d.picked[base:] {
+			n += Value{d, at}.Len()
+		}
+		return d.add(Number, strconv.Itoa(n))
+	}
+	if function == "" || !counts && !slices.ContainsFunc(d.picked[base:], func(at int32) bool { return d.nodes[at].kind >= Array }) {
 		v, ok := d.call(function, d.gather(Array, base))
 		if !ok {
 			return d.add(Null, "null")

@@ -37,7 +37,7 @@ func TestPaths(t *testing.T) {
 		`$.store.book[*].isbn`: `["1",null]`, `$..price`: `[8.95,12.99,9,19.5]`, `$..nope`: `[]`, `$..book[1].title`: `["B"]`,
 		`$.store.book[0]['title','price']`: `{"title":"A","price":8.95}`,
 		`$.n.length()`:                     `3`, `$.n.sum()`: `9.0`, `$.n.avg()`: `3.0`, `$..price.max()`: `19.5`, `$.n.last()`: `6`,
-		`$.store.keys()`: `["book","bicycle"]`, `$.store.book[*].tags.length()`: `[2,0]`,
+		`$..book.length()`: `3`, `$.store.keys()`: `["book","bicycle"]`, `$.store.book[*].tags.length()`: `[2,0]`,
 
 		`$.store.book[?(@.isbn)].title`:                                    `["B","c"]`,
 		`$.store.book[?(!@.isbn)].title`:                                   `["A"]`,
