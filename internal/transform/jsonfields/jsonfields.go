@@ -106,10 +106,10 @@ func (s *step) apply(b connector.Batch, emit func(connector.Batch) error) error 
 		}
 	}
 	if nulled > 0 {
-		s.env.Count("values set to NULL by JsonPath", nulled)
+		s.env.Count("values set to NULL", nulled)
 	}
 	if b = s.out.BatchAt(b, s.at, builders); misfit > 0 {
-		s.env.Count("rows skipped by JsonPath", misfit)
+		s.env.Count("rows skipped", misfit)
 		b = transform.Skip(b, skipped)
 	}
 	return transform.EmitRows(emit, b)

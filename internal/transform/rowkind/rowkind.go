@@ -57,7 +57,7 @@ func newFilter(env transform.Env, o filterOptions) (transform.Transform, error) 
 			if len(rows) == b.Len() && !unpaired {
 				return emit(b)
 			}
-			env.Count("rows dropped by FilterRowKind", int64(b.Len()-len(rows)))
+			env.Count("rows dropped", int64(b.Len()-len(rows)))
 			b = columns.TakeRows(b, rows)
 			for row, op := range b.Ops {
 				if unpaired && op == connector.UpdateBefore {

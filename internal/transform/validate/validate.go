@@ -103,9 +103,9 @@ func (s *step) apply(b connector.Batch, emit func(connector.Batch) error) error 
 	case "FAIL":
 		return failure(b, byRow[0])
 	case "SKIP":
-		s.env.Count("rows skipped by DataValidator", int64(len(byRow)))
+		s.env.Count("rows skipped", int64(len(byRow)))
 	default:
-		s.env.Count("rows sent to "+s.invalid.Table.ID.String()+" by DataValidator", int64(len(byRow)))
+		s.env.Count("rows sent to "+s.invalid.Table.ID.String(), int64(len(byRow)))
 		if err := emit(errorRows(s.invalid.Table, b, byRow)); err != nil {
 			return err
 		}
