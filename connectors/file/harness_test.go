@@ -19,8 +19,8 @@ import (
 	"github.com/culvert-data/culvert/internal/options"
 )
 
-// job drives sources and sinks by hand, so that a test can stop between any two calls.
-type job struct {
+// handJob drives sources and sinks by hand, so that a test can stop between any two calls.
+type handJob struct {
 	*testing.T
 	place
 	definitions []connector.Definition
@@ -29,8 +29,8 @@ type job struct {
 	warnings    []string
 }
 
-func newJob(t *testing.T, p place) *job {
-	j := &job{T: t, place: p, definitions: Definitions()}
+func newJob(t *testing.T, p place) *handJob {
+	j := &handJob{T: t, place: p, definitions: Definitions()}
 	j.env = connector.Env{JobID: 7, Parallelism: 1, Owner: "00000000000000aa", Log: slog.New(slog.DiscardHandler), Warn: func(_, message string) {
 		j.mu.Lock()
 		defer j.mu.Unlock()
@@ -39,7 +39,7 @@ func newJob(t *testing.T, p place) *job {
 	return j
 }
 
-func (j *job) define(text string, source bool) (connector.Definition, any) {
+func (j *handJob) define(text string, source bool) (connector.Definition, any) {
 	j.Helper()
 	d := j.definitions[slices.IndexFunc(j.definitions, func(d connector.Definition) bool {
 		return d.Name == j.plugin && (d.NewSource != nil) == source
@@ -51,7 +51,7 @@ func (j *job) define(text string, source bool) (connector.Definition, any) {
 	return d, filled
 }
 
-func (j *job) source(text string) (connector.OpenSource, []*connector.Table, error) {
+func (j *handJob) source(text string) (connector.OpenSource, []*connector.Table, error) {
 	j.Helper()
 	d, filled := j.define(text, true)
 	s, err := d.NewSource(j.env, filled)
@@ -63,7 +63,7 @@ func (j *job) source(text string) (connector.OpenSource, []*connector.Table, err
 	return s, tables, err
 }
 
-func (j *job) splits(s connector.OpenSource) []json.RawMessage {
+func (j *handJob) splits(s connector.OpenSource) []json.RawMessage {
 	j.Helper()
 	plan, err := s.Plan(j.Context(), nil, nil)
 	must(j, err)
@@ -71,7 +71,7 @@ func (j *job) splits(s connector.OpenSource) []json.RawMessage {
 }
 
 // read returns the names of the columns, then the rows.
-func (j *job) read(text string) ([]string, error) {
+func (j *handJob) read(text string) ([]string, error) {
 	j.Helper()
 	s, tables, err := j.source(text)
 	if err != nil {
@@ -90,7 +90,7 @@ func (j *job) read(text string) ([]string, error) {
 	return rows, nil
 }
 
-func (j *job) mustRead(text string, want ...string) {
+func (j *handJob) mustRead(text string, want ...string) {
 	j.Helper()
 	got, err := j.read(text)
 	must(j, err)
@@ -112,7 +112,7 @@ func spell(b connector.Batch) (rows []string) {
 	return rows
 }
 
-func (j *job) sink(text string) (*sink, error) {
+func (j *handJob) sink(text string) (*sink, error) {
 	j.Helper()
 	d, filled := j.define(text, false)
 	s, err := d.NewSink(j.env, filled)
@@ -124,7 +124,7 @@ func (j *job) sink(text string) (*sink, error) {
 }
 
 // stage runs a job up to its first flush.
-func (j *job) stage(text string, batches ...connector.Batch) (*sink, []connector.Token, error) {
+func (j *handJob) stage(text string, batches ...connector.Batch) (*sink, []connector.Token, error) {
 	j.Helper()
 	s, err := j.sink(text)
 	if err != nil {
@@ -156,7 +156,7 @@ func (j *job) stage(text string, batches ...connector.Batch) (*sink, []connector
 	return s, tokens, err
 }
 
-func (j *job) write(text string, batches ...connector.Batch) error {
+func (j *handJob) write(text string, batches ...connector.Batch) error {
 	j.Helper()
 	s, tokens, err := j.stage(text, batches...)
 	if err != nil {
@@ -165,7 +165,7 @@ func (j *job) write(text string, batches ...connector.Batch) error {
 	return errors.Join(s.Commit(j.Context(), tokens), s.Finish(j.Context()))
 }
 
-func (j *job) warned(part string) {
+func (j *handJob) warned(part string) {
 	j.Helper()
 	if !strings.Contains(strings.Join(j.warnings, "\n"), part) {
 		j.Errorf("no warning with %q in %q", part, j.warnings)

@@ -139,7 +139,7 @@ func (f *feed) offer(ctx context.Context, p payload, limit packing.Limit, visit 
 			return nil, watch.note(err)
 		}
 		r = watched{watch, r}
-		if _, err := io.CopyN(io.Discard, r, offset); err != nil && err != io.EOF {
+		if _, err := io.CopyN(io.Discard, r, offset); err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
 		return r, nil
@@ -152,7 +152,7 @@ func (f *feed) offer(ctx context.Context, p payload, limit packing.Limit, visit 
 }
 
 // spool copies the payload to where it can be read at any offset.
-func (p *payload) spool(watch *faultWatch) (release func() error, err error) {
+func (p *payload) spool(watch *faultWatch) (release func(), err error) {
 	r, err := p.fromTop()
 	if err != nil {
 		return nil, watch.note(err)
@@ -162,7 +162,7 @@ func (p *payload) spool(watch *faultWatch) (release func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p.at, p.size, release = bytes.NewReader(start), int64(len(start)), func() error { return nil }
+	p.at, p.size, release = bytes.NewReader(start), int64(len(start)), func() {}
 	if len(start) == largestInMemory {
 		scratch, err := store.NewScratch()
 		if err != nil {
@@ -172,7 +172,7 @@ func (p *payload) spool(watch *faultWatch) (release func() error, err error) {
 			scratch.Close()
 			return nil, err
 		}
-		p.at, release = scratch, scratch.Close
+		p.at, release = scratch, func() { scratch.Close() }
 	}
 	whole := io.NewSectionReader(p.at, 0, p.size)
 	p.fromTop = func() (io.Reader, error) { return io.NewSectionReader(whole, 0, whole.Size()), nil }
@@ -209,7 +209,7 @@ type watched struct {
 
 func (w watched) Read(p []byte) (int, error) {
 	n, err := w.r.Read(p)
-	if err != nil && err != io.EOF || w.ctx.Err() != nil {
+	if err != nil && err != io.EOF || w.ctx.Err() != nil { //nolint:errorlint // a wrapped EOF is a lost connection
 		err = w.note(err)
 	}
 	return n, err
@@ -223,7 +223,7 @@ type watchedAt struct {
 
 func (w watchedAt) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := w.at.ReadAt(p, offset)
-	if err != nil && (err != io.EOF || offset+int64(n) < w.size) || w.ctx.Err() != nil {
+	if err != nil && (!errors.Is(err, io.EOF) || offset+int64(n) < w.size) || w.ctx.Err() != nil {
 		err = w.note(err)
 	}
 	return n, err

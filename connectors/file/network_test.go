@@ -161,7 +161,7 @@ func TestSFTPPathsMayStartAtHome(t *testing.T) {
 
 // OpenSSH takes passwords only for the system's accounts, so this server is in the process.
 func TestSFTPPassword(t *testing.T) {
-	const password = `tast:/#%41 $x&`
+	const password = `p:/#%41 $x&`
 	key, err := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	must(t, err)
 	config := &ssh.ServerConfig{PasswordCallback: func(_ ssh.ConnMetadata, given []byte) (*ssh.Permissions, error) {

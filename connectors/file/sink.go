@@ -68,7 +68,7 @@ func (s *sink) Inspect(ctx context.Context, tables []*connector.Table, resumed b
 			problems = append(problems, err)
 			continue
 		}
-		target := connector.Target{Name: s.Address(s.target(l)), Delivery: connector.Transactional, Serial: !o.hasUniqueNames()}
+		target := connector.Target{Name: s.Address(s.target(l)), Delivery: connector.Transactional, Serial: !o.hasUniqueNames(), Whole: o.isWhole()}
 		if s.isBinary() {
 			target.Key = []int{l.picked[binary.RelativePath]}
 		}

@@ -108,7 +108,7 @@ func TestSharesHoldEachRowOnce(t *testing.T) {
 }
 
 // resumeAtEachBatch stops after every batch, and goes on with a new source from the stored position.
-func (j *job) resumeAtEachBatch(text string) (rows []string, stops int) {
+func (j *handJob) resumeAtEachBatch(text string) (rows []string, stops int) {
 	j.Helper()
 	s, _, err := j.source(text)
 	must(j, err)

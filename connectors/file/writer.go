@@ -249,7 +249,7 @@ func (w *writer) start(p *partition) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.encoder, err = w.sink.encoder.NewWriter(file, p.layout.table); err != nil {
+	if p.encoder, err = w.encoder.NewWriter(file, p.layout.table); err != nil {
 		w.discard(file)
 		return err
 	}

@@ -64,7 +64,7 @@ func (a Archive) Each(at io.ReaderAt, stream io.Reader, limit Limit, blame func(
 	entries, total := tar.NewReader(stream), uint64(0)
 	for i := 0; i <= mostMembers; i++ {
 		header, err := entries.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a lost connection
 			// The checksum of a compressed archive comes last.
 			if _, err = io.Copy(io.Discard, stream); err == nil {
 				return nil
