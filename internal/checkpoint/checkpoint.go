@@ -81,3 +81,11 @@ func Decode(stored []byte) (*Checkpoint, error) {
 }
 
 func checksum(body []byte) string { return fmt.Sprintf("%x", sha256.Sum256(body)) }
+
+// TotalRead adds up the rows read from all tables.
+func (c Counts) TotalRead() (total int64) {
+	for _, rows := range c.Read {
+		total += rows
+	}
+	return total
+}

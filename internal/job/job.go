@@ -14,14 +14,7 @@ import (
 	"github.com/culvert-data/culvert/internal/hocon"
 	"github.com/culvert-data/culvert/internal/options"
 	"github.com/culvert-data/culvert/internal/sqljob"
-	"github.com/culvert-data/culvert/internal/transform"
 )
-
-// Registry holds the plugins that a job may name.
-type Registry struct {
-	Connectors []connector.Definition
-	Transforms []transform.Definition
-}
 
 // Input is a job as the user gave it.
 type Input struct {

@@ -139,7 +139,7 @@ func (l *loader) findPlugin(n *Node) (known []string) {
 		return n.Plugin == name
 	}
 	for _, d := range l.plugins.Connectors {
-		if (n.Role == RoleSource && d.NewSource != nil || n.Role == RoleSink && d.NewSink != nil) && matches(d.Name) {
+		if n.Role == connectorRole(d) && matches(d.Name) {
 			n.connector = d
 			return nil
 		}

@@ -1,0 +1,15 @@
+// Package all lists the built-in connectors.
+package all
+
+import (
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/connectors/assert"
+	"github.com/culvert-data/culvert/connectors/console"
+	"github.com/culvert-data/culvert/connectors/fake"
+	"github.com/culvert-data/culvert/connectors/file"
+)
+
+// Definitions returns every built-in source and sink.
+func Definitions() []connector.Definition {
+	return append([]connector.Definition{fake.Source, console.Sink, assert.Sink}, file.Definitions()...)
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/culvert-data/culvert/internal/engine"
+)
+
+const (
+	redrawInterval = 250 * time.Millisecond
+	logInterval    = 10 * time.Second
+	rateWindow     = 5 * time.Second
+)
+
+// meter turns samples of a run's counts into lines of progress.
+type meter struct {
+	samples []sample // oldest first, spanning about rateWindow
+}
+
+type sample struct {
+	at     time.Time
+	tables []engine.Table
+}
+
+// gauge is one line of progress.
+type gauge struct {
+	engine.Table
+	rate float64
+}
+
+// measure returns a gauge for each table, and one for their total.
+func (m *meter) measure(now time.Time, tables []engine.Table) (each []gauge, total gauge) {
+	for len(m.samples) > 0 && len(m.samples[0].tables) != len(tables) || len(m.samples) > 1 && now.Sub(m.samples[1].at) >= rateWindow {
+		m.samples = m.samples[1:]
+	}
+	m.samples = append(m.samples, sample{now, tables})
+	oldest := m.samples[0]
+	total.Name = "total"
+	for i, t := range tables {
+		g := gauge{Table: t}
+		if seconds := now.Sub(oldest.at).Seconds(); seconds > 0 {
+			g.rate = max(float64(t.Rows-oldest.tables[i].Rows), 0) / seconds
+		}
+		each = append(each, g)
+		total.Rows, total.rate, total.Estimate = total.Rows+t.Rows, total.rate+g.rate, total.Estimate+max(t.Estimate, t.Rows)
+	}
+	return each, total
+}
+
+// timeLeft is empty once a table has outgrown its estimate.
+func (g gauge) timeLeft() string {
+	if g.rate == 0 || g.Estimate <= g.Rows {
+		return ""
+	}
+	seconds := min(float64(g.Estimate-g.Rows)/g.rate, 1e6)
+	return (time.Duration(seconds+1) * time.Second).String() + " left"
+}
+
+func (g gauge) sentence() string {
+	text := fmt.Sprintf("%s rows read, %s rows/s", humanize.Comma(g.Rows), humanize.Comma(int64(g.rate)))
+	if left := g.timeLeft(); left != "" {
+		text += ", about " + left
+	}
+	return text
+}
+
+func (g gauge) line(nameWidth int, done bool) string {
+	const barWidth = 16
+	filled := 0
+	if done {
+		filled = barWidth
+	} else if g.Estimate > 0 {
+		filled = int(min(g.Rows*barWidth/g.Estimate, barWidth))
+	}
+	name := []rune(printable(g.Name))
+	if len(name) > nameWidth {
+		name = append([]rune{'…'}, name[len(name)-nameWidth+1:]...)
+	}
+	line := fmt.Sprintf("  %-*s %s%s %13s rows", nameWidth, string(name), strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), humanize.Comma(g.Rows))
+	if g.rate > 0 && !done {
+		line += fmt.Sprintf(" %10s/s  %s", humanize.Comma(int64(g.rate)), g.timeLeft())
+	}
+	return line
+}
+
+// progressBlock fits the tables into at most height lines, preferring those that are moving.
+func progressBlock(each []gauge, total gauge, height int, done bool) []string {
+	shown := each
+	if room := max(height-2, 1); len(each) > room {
+		shown = slices.Clone(each)
+		slices.SortStableFunc(shown, func(a, b gauge) int { return cmp.Or(cmp.Compare(b.rate, a.rate), cmp.Compare(b.Rows, a.Rows)) })
+		shown = shown[:room]
+	}
+	width := len(total.Name)
+	for _, g := range shown {
+		width = min(max(width, utf8.RuneCountInString(g.Name)), 30)
+	}
+	var lines []string
+	for _, g := range shown {
+		lines = append(lines, g.line(width, done))
+	}
+	if hidden := len(each) - len(shown); hidden > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more tables", hidden))
+	}
+	if len(each) > 1 {
+		lines = append(lines, total.line(width, done))
+	}
+	return lines
+}
+
+// showProgress reports on a run until the returned function is called with whether it finished.
+// Without live, it logs a line now and then.
+func (a *app) showProgress(progress *engine.Progress, live bool) (end func(finished bool)) {
+	var m meter
+	draw := func(final, finished bool) {
+		each, total := m.measure(time.Now(), progress.Tables())
+		a.console.show(progressBlock(each, total, min(a.console.height()-2, 24), finished), final)
+	}
+	logged := time.Now()
+	stop := every(redrawInterval, func() {
+		if live {
+			draw(false, false)
+		} else if _, total := m.measure(time.Now(), progress.Tables()); time.Since(logged) >= logInterval && total.rate > 0 {
+			logged = time.Now()
+			a.log.Info(total.sentence())
+		}
+	})
+	return func(finished bool) {
+		if stop(); live {
+			draw(true, finished)
+		}
+	}
+}
+
+// every calls f at an interval, until stop has returned.
+func every(interval time.Duration, f func()) (stop func()) {
+	ticker, done := time.NewTicker(interval), make(chan struct{})
+	go func() {
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				f()
+			case <-done:
+				return
+			}
+		}
+	}()
+	return func() { done <- struct{}{} }
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/culvert-data/culvert/internal/job"
+	"github.com/culvert-data/culvert/internal/service"
+	"github.com/culvert-data/culvert/internal/state"
+)
+
+// startFlags are the flags of every command that runs a job.
+type startFlags struct {
+	resume, fresh, json bool
+}
+
+func (f *startFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.resume, "resume", false, "continue an unfinished run if there is one (a streaming job's default)")
+	cmd.Flags().BoolVar(&f.fresh, "fresh", false, "start over (a batch job's default)")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as JSON")
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var named jobFlags
+	var start startFlags
+	cmd := &cobra.Command{
+		Use:     "run JOB",
+		Short:   "Run a job file",
+		Example: "  culvert run orders.conf -i day=2026-01-31\n  culvert run orders.conf --resume",
+		Args:    takes(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			j, err := a.load(args[0], named)
+			if err != nil {
+				return err
+			}
+			return a.start(cmd.Context(), service.Request{Job: j}, start)
+		},
+	}
+	cmd.Flags().StringArrayVarP(&named.variables, "variable", "i", nil, "set a variable, as name=value")
+	cmd.Flags().StringVarP(&named.name, "name", "n", "", "the job's name, which its state is kept under")
+	start.register(cmd)
+	return cmd
+}
+
+func (a *app) start(ctx context.Context, req service.Request, flags startFlags) error {
+	switch {
+	case flags.resume && flags.fresh:
+		return usagef("give --resume or --fresh, not both")
+	case flags.resume:
+		req.Start = service.Resume
+	case flags.fresh:
+		req.Start = service.Fresh
+	}
+	return a.execute(ctx, req, func(s *service.Session) func() {
+		began, before := time.Now(), s.Run.Read
+		return func() {
+			if flags.json {
+				a.printJSON(describeRun(s.Run, s.Progress.Counts().Read))
+			} else if s.Run.Status != state.Failed {
+				a.printSummary(s.Run, s.Run.Read-before, time.Since(began))
+			}
+		}
+	})
+}
+
+// execute runs a job in the foreground. report is called as it starts, and what that returns as it ends.
+func (a *app) execute(ctx context.Context, req service.Request, report func(*service.Session) (end func())) error {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	var err error
+	if req.Home, err = a.home(); err != nil {
+		return err
+	}
+	req.Log = a.log
+	session, err := service.Open(ctx, req)
+	if err != nil {
+		return err
+	}
+	var signalCode atomic.Int32
+	go func() {
+		signalCode.Store(128 + int32((<-signals).(syscall.Signal)))
+		a.log.Info("stopping at a checkpoint; a second signal stops at once")
+		session.Stop()
+		os.Exit(128 + int((<-signals).(syscall.Signal)))
+	}()
+
+	printsRows := slices.ContainsFunc(req.Job.Sinks, func(n *job.Node) bool { return n.Plugin == "Console" })
+	endReport, endProgress := report(session), a.showProgress(&session.Progress, a.console.terminal && !printsRows)
+	err = session.Execute(ctx)
+	endProgress(session.Run.Status == state.Finished)
+	other := session.Progress.Counts().Other
+	for _, what := range slices.Sorted(maps.Keys(other)) {
+		a.log.Warn(fmt.Sprintf("%s: %d", what, other[what]))
+	}
+	endReport()
+	if session.Run.Status == state.Stopped && !session.Run.Streaming {
+		a.exitCode = int(signalCode.Load())
+	}
+	// The rows are safe either way, so a record that cannot be stored does not fail the job.
+	if closeErr := session.Close(); closeErr != nil && err == nil {
+		a.log.Warn(fmt.Sprintf("cannot record how the job ended: %v", closeErr))
+	}
+	return err
+}
+
+func (a *app) printSummary(run *state.Run, read int64, took time.Duration) {
+	counts := fmt.Sprintf("%s rows read, %s written", humanize.Comma(run.Read), humanize.Comma(run.Written))
+	switch {
+	case run.Status == state.Finished:
+		fmt.Fprintf(a.stdout, "Finished: %s, in %.2f s (%s rows/s).\n", counts, took.Seconds(), humanize.Comma(int64(float64(read)/took.Seconds())))
+	case run.Status == state.Canceled:
+		fmt.Fprintf(a.stdout, "Canceled: %s.\n", counts)
+	case run.Streaming:
+		fmt.Fprintf(a.stdout, "Stopped at a checkpoint: %s. Run it again to continue.\n", counts)
+	default:
+		fmt.Fprintf(a.stdout, "Stopped at a checkpoint, unfinished: %s. Continue with --resume.\n", counts)
+	}
+}
+
+func (a *app) printJSON(value any) {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(value) // only a closed pipe can fail it
+}
