@@ -27,6 +27,7 @@ type group struct {
 
 var groups = []group{
 	// One line for each file.
+	{"transform", transformQueries},
 }
 
 // bench is what a group works with.

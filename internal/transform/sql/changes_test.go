@@ -90,6 +90,14 @@ func TestExplodeOnChanges(t *testing.T) {
 	expectError(t, batch(t, in, "-D 1|NULL"), query, "REPLICA IDENTITY FULL")
 }
 
+func TestWholeOldRowIsToldFromItsKey(t *testing.T) {
+	in := table(t, "id int", "a array<int>", "unused int", "other int")
+	in.Changes = true
+	expect(t, batch(t, in, "-D 1|NULL|NULL|5"), "select id from t lateral view explode(a) as n")
+	in.Columns[3].NotNull = true
+	expect(t, batch(t, in, "-D 1|NULL|NULL|5", "-D 2|NULL|NULL|NULL"), "select id from t where a is not null", "-D 2")
+}
+
 func TestExplodeKeepsBatchesSmall(t *testing.T) {
 	b := batch(t, table(t, "id int", "s string"), "1|"+strings.Repeat("x", 10_000))
 	step, _, err := bind(b.Table, "select s from t lateral view explode(split(s)) as letter")

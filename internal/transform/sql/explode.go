@@ -30,7 +30,7 @@ type explosion struct {
 }
 
 func (e explosion) run(r rows, next func(rows) error) error {
-	values, failure := r.evaluation().Values(e.list)
+	values, failure := e.list.Values(r.forExpressions())
 	if failure != nil {
 		return e.failed(r, e.column.Name, failure)
 	}
@@ -103,7 +103,7 @@ func (e explosion) withoutUpdates(r rows) ([]connector.Op, error) {
 // lacksValues reports an old row that holds only its key, though the query reads more.
 func (e explosion) lacksValues(b connector.Batch, row int) bool {
 	for i := range e.in.Columns {
-		if e.slots[i].examined && columns.IsNull(b.Rows.Column(i), row) {
+		if e.slots[i].lastRead >= 0 && columns.IsNull(b.Rows.Column(i), row) {
 			return e.holdsKeyOnly(b, row)
 		}
 	}

@@ -20,7 +20,7 @@ type filter struct {
 }
 
 func (f filter) run(r rows, next func(rows) error) error {
-	matches, failure := r.evaluation().Matches(f.condition)
+	matches, failure := f.condition.Matches(r.forExpressions())
 	switch {
 	case failure != nil:
 		return f.failed(r, "", failure)
@@ -85,6 +85,25 @@ func (p *plan) holdsKeyOnly(b connector.Batch, row int) bool {
 		}
 	}
 	return len(p.key) > 0
+}
+
+// readWitness keeps a column from being projected away by which holdsKeyOnly can tell a whole old row:
+// one that is never NULL, or failing that, and if it matters enough, all of them.
+func (p *plan) readWitness(orAll bool) {
+	if !p.in.Changes || len(p.key) == 0 {
+		return
+	}
+	witness := -1
+	for i, c := range p.in.Columns {
+		if c.NotNull && !slices.Contains(p.key, i) && (witness < 0 || p.slots[i].examined) {
+			witness = i
+		}
+	}
+	for i := range p.in.Columns {
+		if i == witness || (witness < 0 && orAll) {
+			p.slots[i].examined = true
+		}
+	}
 }
 
 func withNulls(t connector.Type, values arrow.Array, null []bool) arrow.Array {

@@ -41,6 +41,7 @@ type planner struct {
 	query    *query
 	binder   expr.Binder
 	selected []expr.Column
+	taken    map[string]bool // the names of the selected columns
 	exploded bool
 }
 
@@ -77,7 +78,7 @@ func (q *query) Bind(in *connector.Table) (*transform.Step, error) {
 }
 
 func newPlanner(q *query, in *connector.Table) *planner {
-	p := &planner{plan: &plan{text: q.text, in: in}, query: q}
+	p := &planner{plan: &plan{text: q.text, in: in}, query: q, taken: map[string]bool{}}
 	p.binder = expr.Binder{Query: q.text, Tables: []string{q.From[len(q.From)-1], q.Alias}}
 	p.binder.Read = func(i int) { p.slots[i].examined, p.slots[i].lastRead = true, len(p.stages) }
 	for _, view := range q.Views {
@@ -138,6 +139,9 @@ func (p *planner) filter() {
 	for i, s := range p.slots {
 		f.onKeyAlone = f.onKeyAlone && (s.lastRead != f.stage || slices.Contains(p.key, i))
 	}
+	if !f.onKeyAlone {
+		p.readWitness(false)
+	}
 	// Exploded rows are already plain inserts and deletes.
 	f.changes = !p.exploded
 	p.stages = append(p.stages, f.run)
@@ -195,10 +199,11 @@ func (p *planner) belongsTo(column expr.Column, table string) bool {
 }
 
 func (p *planner) selectColumn(at *syntax.Node, column expr.Column) {
-	if slices.ContainsFunc(p.selected, func(c expr.Column) bool { return c.Name == column.Name }) {
+	if p.taken[column.Name] {
 		p.binder.Refuse(at.At, "the result would have two columns named %q; rename one with AS", column.Name)
+		return
 	}
-	p.selected = append(p.selected, column)
+	p.selected, p.taken[column.Name] = append(p.selected, column), true
 }
 
 func (p *planner) explode(view syntax.View) expr.Column {
@@ -209,6 +214,7 @@ func (p *planner) explode(view syntax.View) expr.Column {
 	if list.Type.Kind != connector.Array {
 		return expr.Column{Name: view.Column, Slot: unbound}
 	}
+	p.readWitness(true)
 	column := p.newSlot(view.Column, *list.Type.Elem)
 	e := explosion{plan: p.plan, stage: len(p.stages), list: list, outer: view.Outer, column: column, first: !p.exploded}
 	p.stages, p.exploded = append(p.stages, e.run), true

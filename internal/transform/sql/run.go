@@ -29,7 +29,7 @@ func (r rows) source(row int) int {
 	return int(r.sources[row])
 }
 
-func (r rows) evaluation() *expr.Rows { return expr.NewRows(r.columns, r.n, r.now) }
+func (r rows) forExpressions() expr.Rows { return expr.Rows{Columns: r.columns, Len: r.n, Now: r.now} }
 
 // valueError names a row by the input's key.
 func (r rows) valueError(row int, column string, cause error) error {
@@ -116,9 +116,8 @@ type computedColumn struct {
 
 func (p *plan) compute(computed []computedColumn) stage {
 	return func(r rows, next func(rows) error) error {
-		evaluation := r.evaluation()
 		for _, c := range computed {
-			values, failure := evaluation.Values(c.value)
+			values, failure := c.value.Values(r.forExpressions())
 			if failure != nil {
 				for _, c := range computed {
 					r.columns[c.Slot] = nil

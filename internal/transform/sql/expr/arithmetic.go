@@ -3,6 +3,7 @@ package expr
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -16,11 +17,10 @@ func (s site) signed(e *Expr) *Expr {
 		return s.refuse("%s needs a number, not %s", s.name, e.Type)
 	case s.name == "+":
 		return e
+	case e.is(connector.Float64):
+		return s.arithmetic('*', e, s.number("-1"))
 	case e.is(connector.Decimal, connector.Numeric, connector.Float32):
 		return s.cast(s.arithmetic('*', e, s.number("-1")), e.Type)
-	}
-	if e.is(connector.Float64) {
-		return s.arithmetic('*', e, s.number("-1"))
 	}
 	return s.arithmetic('-', s.number("0"), e)
 }
@@ -41,20 +41,45 @@ func (s site) arithmetic(op byte, a, b *Expr) *Expr {
 		return invalid
 	}
 	a, b = args[0], args[1]
-	switch t, _ := common(a.Type, b.Type); {
+	t, _ := common(a.Type, b.Type)
+	switch {
 	case t.Kind <= connector.Int64:
 		t.Kind = max(t.Kind, connector.Int32)
-		return s.intArithmetic(op, t, s.cast(a, t), s.cast(b, t))
-	case isFloat(t.Kind):
-		return s.floatArithmetic(op, s.cast(a, double), s.cast(b, double))
+		return s.keepDigits(s.intArithmetic(op, t, s.cast(a, t), s.cast(b, t)), op, a, b)
+	case isFloat(t.Kind) && !slices.ContainsFunc(args, isDecimal):
+		return s.keepDigits(s.floatArithmetic(op, s.cast(a, double), s.cast(b, double)), op, a, b)
 	case a.is(connector.Null) || b.is(connector.Null):
 		return s.null(t)
+	case isFloat(t.Kind):
+		// A double counts as the digits that it prints as, however many places those have.
+		if t = connector.Numeric.Type(); op == '/' && !isUnbounded(a.Type) && !isUnbounded(b.Type) {
+			t = decimalWith(max(scalar.MaxPrecision, a.Type.Precision, b.Type.Precision)-places, places)
+		}
+	default:
+		t = exactResult(op, a.Type, b.Type, places)
+		if t.Kind == connector.Decimal && !a.is(connector.Numeric) && !b.is(connector.Numeric) {
+			return s.decimalArithmetic(op, t, a, b)
+		}
 	}
-	if t := exactResult(op, a.Type, b.Type, places); t.Kind == connector.Decimal && !a.is(connector.Numeric) && !b.is(connector.Numeric) {
-		return s.decimalArithmetic(op, t, a, b)
-	} else {
-		return s.rows(t, args, bigArithmetic(op, &a.Type, &b.Type))
+	return s.rows(t, args, bigArithmetic(op, &a.Type, &b.Type))
+}
+
+// keepDigits lets 1 - 0.07 count as a written 0.93 beside a decimal.
+func (s site) keepDigits(result *Expr, op byte, a, b *Expr) *Expr {
+	isPlain := func(e *Expr) bool {
+		return e.digits != "" && len(e.digits) <= scalar.MaxPrecision && !strings.ContainsAny(e.digits, "eE")
 	}
+	if !result.isValue() || !isPlain(a) || !isPlain(b) {
+		return result
+	}
+	exact := result
+	if op != '/' {
+		exact = s.arithmetic(op, s.exactNumber(a.digits), s.exactNumber(b.digits))
+	}
+	if digits := s.cast(exact, text); digits.isValue() && specialRank(digits.constant.text(0)) == 0 {
+		result.digits = digits.constant.text(0)
+	}
+	return result
 }
 
 // exactResult has room for any result, except that it stays within 38 digits, which every sink takes,
@@ -84,7 +109,7 @@ func exactResult(op byte, a, b connector.Type, quotientPlaces int) connector.Typ
 
 func (s site) intArithmetic(op byte, t connector.Type, a, b *Expr) *Expr {
 	return s.kernel(t, []*Expr{a, b}, func(f frame, v []*vector) *vector {
-		out, null := make([]int64, f.n), f.nulls(v...)
+		out, null := temporary[int64](f.scratch, f.n), f.nulls(v...)
 		left, right, leftMask, rightMask := v[0].ints, v[1].ints, v[0].mask, v[1].mask
 		for i := range out {
 			x, y := left[i&leftMask], right[i&rightMask]
@@ -122,7 +147,7 @@ func (s site) intArithmetic(op byte, t connector.Type, a, b *Expr) *Expr {
 
 func (s site) floatArithmetic(op byte, a, b *Expr) *Expr {
 	return s.kernel(double, []*Expr{a, b}, func(f frame, v []*vector) *vector {
-		out := make([]float64, f.n)
+		out := temporary[float64](f.scratch, f.n)
 		left, right, leftMask, rightMask := v[0].floats, v[1].floats, v[0].mask, v[1].mask
 		for i := range out {
 			switch x, y := left[i&leftMask], right[i&rightMask]; op {
@@ -158,8 +183,11 @@ func (s site) decimalArithmetic(op byte, t connector.Type, a, b *Expr) *Expr {
 	}
 	factorA, factorB := tenTo(shiftA), tenTo(shiftB)
 	return s.kernel(t, []*Expr{a, b}, func(f frame, v []*vector) *vector {
-		r, null := newRow(&t, v, f.n), f.nulls(v...)
+		r, null := newRow(f, &t, v), f.nulls(v...)
 		out, left, right, leftMask, rightMask := r.result.decimals, v[0].decimals, v[1].decimals, v[0].mask, v[1].mask
+		if smallArithmetic(op, out, v[0], v[1], shiftA, shiftB) {
+			return &vector{mask: everyRow, null: null, decimals: out}
+		}
 		for i := range out {
 			x, y, okX, okY := left[i&leftMask], right[i&rightMask], true, true
 			if shiftA > 0 {
@@ -168,17 +196,8 @@ func (s site) decimalArithmetic(op byte, t connector.Type, a, b *Expr) *Expr {
 			if shiftB > 0 {
 				y, okY = multiply(y, factorB)
 			}
-			ok := isSmall(x) && isSmall(y)
-			switch {
-			case ok && op == '*':
-				out[i] = multiplySmall(int64(x.LowBits()), int64(y.LowBits()))
-			case ok && op == '+':
-				out[i] = x.Add(y)
-			case ok && op == '-':
-				out[i] = x.Sub(y)
-			default:
-				out[i], ok = wideArithmetic(op, x, y)
-			}
+			var ok bool
+			out[i], ok = wideArithmetic(op, x, y)
 			if (ok && okX && okY) || (null != nil && null[i]) {
 				continue
 			}
@@ -189,6 +208,34 @@ func (s site) decimalArithmetic(op byte, t connector.Type, a, b *Expr) *Expr {
 		}
 		return &vector{mask: everyRow, null: null, decimals: out}
 	})
+}
+
+// smallArithmetic is the common case, without a branch: sums and products of values that all fit 64 bits,
+// which cannot overflow. It reports whether that was the case.
+func smallArithmetic(op byte, out []decimal128.Num, a, b *vector, shiftA, shiftB int) bool {
+	if op == '/' || op == '%' || max(shiftA, shiftB) > 18 {
+		return false
+	}
+	var large int64
+	left, right, leftMask, rightMask := a.decimals, b.decimals, a.mask, b.mask
+	if op == '*' {
+		for i := range out {
+			x, y := left[i&leftMask], right[i&rightMask]
+			large |= excess(x) | excess(y)
+			out[i] = multiplySmall(int64(x.LowBits()), int64(y.LowBits()))
+		}
+		return large == 0
+	}
+	factorA, factorB := int64(tenTo(shiftA).LowBits()), int64(tenTo(shiftB).LowBits())
+	if op == '-' {
+		factorB = -factorB
+	}
+	for i := range out {
+		x, y := left[i&leftMask], right[i&rightMask]
+		large |= excess(x) | excess(y)
+		out[i] = multiplySmall(int64(x.LowBits()), factorA).Add(multiplySmall(int64(y.LowBits()), factorB))
+	}
+	return large == 0
 }
 
 // wideArithmetic takes operands whose scales are already matched.

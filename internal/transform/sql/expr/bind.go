@@ -15,7 +15,7 @@ import (
 // Column is a name that expressions may use.
 type Column struct {
 	Name string
-	Slot int // in [NewRows]
+	Slot int // in [Rows]
 	Type connector.Type
 }
 
@@ -184,7 +184,7 @@ func (s site) column(c Column) *Expr {
 	s.Read(c.Slot)
 	return s.lazy(c.Type, nil, func(f frame) *vector {
 		if f.loaded[c.Slot] == nil {
-			f.loaded[c.Slot] = load(&c.Type, f.columns[c.Slot])
+			f.loaded[c.Slot] = load(f.scratch, &c.Type, f.columns[c.Slot])
 		}
 		return f.loaded[c.Slot]
 	})

@@ -137,8 +137,8 @@ func holds(to, from connector.Type) bool {
 	return false
 }
 
-func widenEach(_ frame, v []*vector) *vector {
-	out := make([]decimal128.Num, len(v[0].ints))
+func widenEach(f frame, v []*vector) *vector {
+	out := temporary[decimal128.Num](f.scratch, len(v[0].ints))
 	for i, n := range v[0].ints {
 		out[i] = widen(n)
 	}
@@ -168,6 +168,9 @@ func numberConverter(from, to *connector.Type) func(*row) error {
 		switch {
 		case to.Kind == connector.Float64 && isSigned(from.Kind):
 			return r.setFloat(float64(r.int(0)))
+		case to.Kind == connector.Float64 && from.Kind == connector.Decimal && from.Scale <= 22 && fits(r.decimal(0), 15):
+			// Both are exact as doubles, so the quotient is the nearest.
+			return r.setFloat(float64(int64(r.decimal(0).LowBits())) / math.Pow10(from.Scale))
 		case isFloat(to.Kind) && isFloat(from.Kind) && math.Abs(r.float(0)) <= math.MaxFloat32:
 			return r.setFloat(float64(float32(r.float(0))))
 		case isSigned(to.Kind) && isFloat(from.Kind):

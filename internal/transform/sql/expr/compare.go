@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -30,25 +31,20 @@ func (s site) compare(op string, a, b *Expr) *Expr {
 	if hasDate(t.Kind) && op != "=" && op != "<>" {
 		args = []*Expr{s.orderable(args[0]), s.orderable(args[1])}
 	}
-	// The outcome when the left is less, equal, greater, or a float that is NaN.
-	outcomes := [4]bool{strings.Contains(op, "<"), strings.Contains(op, "="), strings.Contains(op, ">"), op == "<>"}
+	if op == ">" || op == ">=" {
+		op, args = "<"+op[1:], []*Expr{args[1], args[0]}
+	}
+	// The outcome when the left is less, equal or greater.
+	outcomes := [3]bool{strings.Contains(op, "<"), strings.Contains(op, "="), strings.Contains(op, ">")}
 	return s.kernel(boolean, args, func(f frame, v []*vector) *vector {
-		out, null, a, b := make([]bool, f.n), f.nulls(v...), v[0], v[1]
+		out, null, a, b := temporary[bool](f.scratch, f.n), f.nulls(v...), v[0], v[1]
 		switch formOf(t.Kind) {
 		case intForm:
-			for i := range out {
-				x, y := a.ints[i&a.mask], b.ints[i&b.mask]
-				out[i] = outcomes[(count(x >= y)+count(x > y))&3]
-			}
+			compareEach(out, op, a.ints, b.ints, a.mask, b.mask)
 		case floatForm:
-			for i := range out {
-				x, y := a.floats[i&a.mask], b.floats[i&b.mask]
-				out[i] = outcomes[(3-2*count(x <= y)-count(x < y)-count(x > y))&3]
-			}
+			compareEach(out, op, a.floats, b.floats, a.mask, b.mask)
 		case decimalForm:
-			for i := range out {
-				out[i] = outcomes[(1+compareDecimals(a.decimals[i&a.mask], b.decimals[i&b.mask]))&3]
-			}
+			compareEachDecimal(out, outcomes, a, b)
 		default:
 			if t.Kind == connector.String && outcomes[0] == outcomes[2] {
 				for i := range out {
@@ -57,19 +53,52 @@ func (s site) compare(op string, a, b *Expr) *Expr {
 				break
 			}
 			for i := range out {
-				if null == nil || !null[i] {
-					out[i] = outcomes[1+order(t.Kind, a, i, b, i)]
-				}
+				out[i] = (null == nil || !null[i]) && outcomes[1+order(t.Kind, a, i, b, i)]
 			}
 		}
 		return &vector{mask: everyRow, null: null, bools: out}
 	})
 }
 
-func compareDecimals(x, y decimal128.Num) int {
-	high := count(x.HighBits() > y.HighBits()) - count(x.HighBits() < y.HighBits())
-	low := count(x.LowBits() > y.LowBits()) - count(x.LowBits() < y.LowBits())
-	return high + low*count(high == 0)
+func compareEach[T int64 | float64](out []bool, op string, left, right []T, leftMask, rightMask int) {
+	switch op {
+	case "<":
+		for i := range out {
+			out[i] = left[i&leftMask] < right[i&rightMask]
+		}
+	case "<=":
+		for i := range out {
+			out[i] = left[i&leftMask] <= right[i&rightMask]
+		}
+	default:
+		equal := op == "="
+		for i := range out {
+			out[i] = (left[i&leftMask] == right[i&rightMask]) == equal
+		}
+	}
+}
+
+func compareEachDecimal(out []bool, outcomes [3]bool, a, b *vector) {
+	left, right, leftMask, rightMask := a.decimals, b.decimals, a.mask, b.mask
+	if outcomes[0] == outcomes[2] {
+		for i := range out {
+			out[i] = (left[i&leftMask] == right[i&rightMask]) == outcomes[1]
+		}
+		return
+	}
+	orEqual := uint64(count(outcomes[1]))
+	for i := range out {
+		out[i] = borrows(left[i&leftMask], right[i&rightMask], orEqual) != 0
+	}
+}
+
+// borrows is 1 if x - y - extra is negative.
+func borrows(x, y decimal128.Num, extra uint64) uint64 {
+	const sign = 1 << 63
+	highX, highY := uint64(x.HighBits())^sign, uint64(y.HighBits())^sign
+	_, borrow := bits.Sub64(x.LowBits(), y.LowBits(), extra)
+	_, borrow = bits.Sub64(highX, highY, borrow)
+	return borrow
 }
 
 // order compares two values of one type that is not nested.
@@ -82,7 +111,7 @@ func order(k connector.Kind, a *vector, i int, b *vector, j int) int {
 	case floatForm:
 		return cmp.Compare(-b.floats[j], -a.floats[i]) // NaN comes last
 	case decimalForm:
-		return compareDecimals(a.decimals[i], b.decimals[j])
+		return a.decimals[i].Cmp(b.decimals[j])
 	}
 	if k == connector.Numeric {
 		return compareNumerics(a.text(i), b.text(j))

@@ -33,7 +33,10 @@ const (
 	floor
 )
 
-func isSmall(d decimal128.Num) bool { return d.HighBits() == int64(d.LowBits())>>63 }
+// excess is zero for a value that fits 64 bits.
+func excess(d decimal128.Num) int64 { return d.HighBits() ^ int64(d.LowBits())>>63 }
+
+func isSmall(d decimal128.Num) bool { return excess(d) == 0 }
 
 func widen(n int64) decimal128.Num { return decimal128.New(n>>63, uint64(n)) }
 
@@ -41,6 +44,9 @@ func tenTo(power int) decimal128.Num { return decimal128.GetScaleMultiplier(powe
 
 // fits is false for NaN too.
 func fits(d decimal128.Num, precision int) bool {
+	if n := int64(d.LowBits()); isSmall(d) {
+		return precision > 18 || uint64(max(n, -n)) < tenTo(precision).LowBits()
+	}
 	size := d.Abs()
 	return size.HighBits() >= 0 && size.Less(tenTo(precision))
 }
@@ -94,6 +100,8 @@ func shift(n decimal128.Num, power int, mode rounding) (decimal128.Num, bool) {
 	switch {
 	case n == scalar.DecimalNaN || power > scalar.MaxPrecision || power < -19:
 		return n, false
+	case power == 0:
+		return n, true
 	case power < 0:
 		return divide(n, tenTo(-power).LowBits(), mode), true
 	}

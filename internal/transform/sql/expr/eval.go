@@ -24,19 +24,26 @@ type Expr struct {
 	seesNull bool           // as an argument, it does not make its function NULL
 }
 
-// Rows is the input of one evaluation.
+// Rows is what an expression is evaluated over.
 type Rows struct {
-	columns []arrow.Array
-	n       int
-	loaded  []*vector
-	shared  map[*Expr]*vector
-	now     time.Time
-	failure *Failure
+	Columns []arrow.Array // by slot; those that it does not read may be nil
+	Len     int
+	Now     time.Time
 }
 
-// NewRows takes n rows of the columns, by slot. Those that no expression reads may be nil.
-func NewRows(columns []arrow.Array, n int, now time.Time) *Rows {
-	return &Rows{columns: columns, n: n, loaded: make([]*vector, len(columns)), shared: map[*Expr]*vector{}, now: now}
+// evaluation is the state of one expression's work on some rows.
+type evaluation struct {
+	columns []arrow.Array
+	n       int
+	now     time.Time
+	shared  map[*Expr]*vector
+	loaded  map[int]*vector
+	failure *Failure
+	scratch *scratch // nil while constants are folded, as those must last
+}
+
+func start(r Rows, s *scratch) frame {
+	return frame{evaluation: &evaluation{columns: r.Columns, n: r.Len, now: r.Now, shared: map[*Expr]*vector{}, loaded: map[int]*vector{}, scratch: s}}
 }
 
 // Failure is why an expression has no value for one row.
@@ -49,37 +56,39 @@ type Failure struct {
 // ErrTooManyRows is the cause of a Failure that fewer rows at a time would avoid.
 var ErrTooManyRows = errors.New("the values are too large to compute together")
 
-// Values computes an expression for every row.
-func (r *Rows) Values(e *Expr) (arrow.Array, *Failure) {
-	f := frame{Rows: r}
+// Values computes the expression for every row.
+func (e *Expr) Values(r Rows) (arrow.Array, *Failure) {
+	f := start(r, borrowScratch())
+	defer f.scratch.giveBack()
 	v := f.run(e)
 	if v.isNull(0) && v.mask == oneValue || e.Type.Kind == connector.Null {
-		return columns.Nulls(e.Type, r.n), r.failure
+		return columns.Nulls(e.Type, f.n), f.failure
 	}
 	if v.mask == oneValue {
 		v = site{at: e.at}.eachRow(f, &e.Type, []*vector{v}, nil, func(r *row) error { return r.copy(0) })
 	}
-	if r.failure != nil {
-		return nil, r.failure
+	if f.failure != nil {
+		return nil, f.failure
 	}
-	return store(&e.Type, v, r.n), nil
+	return store(&e.Type, v, f.n), nil
 }
 
-// Matches returns, in order, the rows for which a condition is true.
-func (r *Rows) Matches(condition *Expr) ([]int32, *Failure) {
-	v := frame{Rows: r}.run(condition)
-	rows, n := make([]int32, r.n), 0
-	for i := range rows {
+// Matches returns, in order, the rows for which the expression is true.
+func (e *Expr) Matches(r Rows) ([]int32, *Failure) {
+	f := start(r, borrowScratch())
+	defer f.scratch.giveBack()
+	rows, n := make([]int32, f.n), 0
+	for i, matches := range flagBytes(f.where(f.run(e), true)) {
 		rows[n] = int32(i)
-		n += count(v.bools[i&v.mask]) &^ count(v.isNull(i))
+		n += int(matches)
 	}
-	return rows[:n], r.failure
+	return rows[:n], f.failure
 }
 
 // frame is the rows for which a value is wanted. CASE, AND, OR and COALESCE skip the rows
 // that they have settled; kernels treat those as NULL, and so raise no error for them.
 type frame struct {
-	*Rows
+	*evaluation
 	skip []bool
 }
 
@@ -102,12 +111,7 @@ func (f frame) nulls(args ...*vector) []bool {
 		case null == nil && v.mask == everyRow:
 			null = v.null
 		default:
-			either := make([]bool, f.n)
-			copy(either, null)
-			for i := range either {
-				either[i] = count(either[i])|count(v.null[i&v.mask]) != 0
-			}
-			null = either
+			null = f.or(null, v.null)
 		}
 	}
 	return null
@@ -156,7 +160,7 @@ func (s site) lazy(t connector.Type, args []*Expr, eval func(frame) *vector) *Ex
 }
 
 func tryOnce(e *Expr) (*vector, *Failure) {
-	f := frame{Rows: NewRows(nil, 1, time.Time{})}
+	f := start(Rows{Len: 1}, nil)
 	v := f.run(e)
 	return v, f.failure
 }

@@ -40,6 +40,11 @@ func TestArithmetic(t *testing.T) {
 		0.1 + 0.2 => 0.30000000000000004 double
 		cast(0.1 as decimal(5,2)) + 0.2 => 0.30 decimal(6,2)
 		cast(19.99 as decimal(10,2)) * 1.075 => 21.48925 decimal(14,5)
+		cast(100 as decimal(5,2)) * (1 - 0.07) => 93.0000 decimal(7,4)
+		cast(100 as decimal(5,2)) * (7 / 100.0) => 7.0000 decimal(7,4)
+		cast(100 as decimal(5,2)) * (1 / 0.0) !! NaN or infinite
+		cast(19.99 as decimal(5,2)) * case when true then 0.9 else 1 end => 17.991 numeric
+		cast(1 as decimal(5,2)) / sqrt(9) => 0.33 decimal(38,2)
 		cast(2 as decimal(10,2)) / 3 => 0.67 decimal(10,2)
 		cast(-2 as decimal(10,2)) / 0.003 => -666.67 decimal(13,2)
 		1.005 / cast(1 as decimal(3,2)) => 1.01 decimal(6,2)
@@ -123,6 +128,11 @@ func TestCast(t *testing.T) {
 		cast('2024-01-02 03:04:05+01:00' as timestamp) !! CAST it to TIMESTAMP_TZ
 		cast(date '2024-01-01' as int) !! cannot CAST date to int
 		cast(1 as money) !! cannot CAST to MONEY
+		coalesce(cast(1.1 as float), 0) => 1.1 float
+		case when false then 0.5 else cast(1.1 as float) end => 1.1 float
+		coalesce(cast(1 as tinyint), 0) => 1 tinyint
+		coalesce(cast(1 as tinyint), 300) => 1 int
+		coalesce(cast(0.1 as decimal(30,25)), sqrt(2)) => 0.1000000000000000000000000 numeric
 		coalesce(null, 1, 2.5) => 1 double
 		coalesce(cast(null as int), 'none') => 'none' string
 		case 2 when 1 then 'a' when 2 then 'b' end => 'b' string
@@ -143,6 +153,7 @@ func TestTextAndArrays(t *testing.T) {
 		repeat('x', 9223372036854775807) !! longer than 256 MiB
 		lpad('x', 2000000000) !! longer than 256 MiB
 		regexp_replace(space(100000), ' ', space(100000)) !! longer than 256 MiB
+		regexp_replace(space(100000), '.+', repeat('$0', 100000)) !! longer than 256 MiB
 		regexp_like('a', '(') !! column 25
 		regexp_replace('a', 'a', '$2') !! column 33
 		char(55296) !! no character

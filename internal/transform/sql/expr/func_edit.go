@@ -149,7 +149,7 @@ func changeCase(firstLetter byte, newCaser func(language.Tag, ...cases.Option) c
 				}
 				return &vector{mask: in.mask, null: in.null, offsets: offsets, data: data}
 			}
-			caser := newCaser(language.Und)
+			caser := transform.Transformer(newCaser(language.Und))
 			return s.eachRow(f, &text, v, f.nulls(in), func(r *row) (err error) {
 				var ok bool
 				if r.out, ok = appendFlipped(r.out, r.bytes(0), firstLetter); !ok {

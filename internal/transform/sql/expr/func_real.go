@@ -70,7 +70,7 @@ func realFunctions() []function {
 					return r.setFloat(firstJavaRandom(int32(r.int(0))))
 				}
 				return r.setFloat(rand.Float64())
-			}, 0),
+			}),
 		},
 	}
 }

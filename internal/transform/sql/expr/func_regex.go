@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/culvert-data/culvert/connector"
@@ -25,7 +26,7 @@ func regexFunctions() []function {
 		site.regexReplace,
 	}, {
 		"REGEXP_SUBSTR", "s text, pattern text, start integer?, occurrence integer?, flags text?, group integer?", "string",
-		"The first match at or after start, or a later one, or one of its groups. It is NULL if there is none.",
+		"The first match in the text from start on, or a later one, or one of its groups. It is NULL if there is none.",
 		examples{"REGEXP_SUBSTR('2020-10-01', '\\d{4}')", "'2020'", "REGEXP_SUBSTR('a=1 b=2', '(\\w)=(\\d)', 1, 2, NULL, 2)", "'2'"},
 		func(s site, args []*Expr) *Expr {
 			return prepared(s, text, allowNull(args, 2, 3, 4, 5), 1, 4, compileRegex, regexSubstring)
@@ -79,7 +80,7 @@ func (s site) regexReplace(args []*Expr) *Expr {
 			replacement, err = re.Replacement(r.text(2))
 		}
 		if err == nil {
-			err = checkGrowth(re, r.text(0), len(r.text(2)))
+			err = checkGrowth(re, r.text(0), r.text(2))
 		}
 		if err == nil {
 			r.out, err = replacement.AppendAll(r.out, r.text(0))
@@ -89,13 +90,13 @@ func (s site) regexReplace(args []*Expr) *Expr {
 }
 
 // checkGrowth refuses, before it is built, a result that its replacements would make too long.
-func checkGrowth(re *javaregex.Regexp, s string, replacementSize int) error {
-	if (len(s)+1)*replacementSize <= maxValueBytes {
+func checkGrowth(re *javaregex.Regexp, s, template string) error {
+	if (len(s)+1)*len(template) <= maxValueBytes {
 		return nil
 	}
-	size := 0
-	err := re.Each(s, func([]int) bool {
-		size += replacementSize
+	size, groups := 0, strings.Count(template, "$")
+	err := re.Each(s, func(m []int) bool {
+		size += len(template) + groups*(m[1]-m[0])
 		return size <= maxValueBytes
 	})
 	if size > maxValueBytes {

@@ -162,11 +162,7 @@ func (s site) unknownFunction() *Expr {
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	hint := options.Suggest(s.name, names)
-	if hint == "" {
-		hint = "; user-defined functions are Java code, which Culvert cannot run. docs/sql-functions.md lists the built-in ones"
-	}
-	return s.refuse("unknown function %s%s", s.name, hint)
+	return s.refuse("unknown function %s (user-defined functions are Java code, which Culvert cannot run)%s", s.name, options.Suggest(s.name, names))
 }
 
 // giving binds a function whose type is fixed. The arguments at the given positions may be NULL.

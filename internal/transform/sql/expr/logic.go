@@ -14,12 +14,8 @@ func (s site) condition(e *Expr) *Expr {
 }
 
 func (s site) not(e *Expr) *Expr {
-	return s.kernel(boolean, []*Expr{s.condition(e)}, func(_ frame, v []*vector) *vector {
-		out := make([]bool, len(v[0].bools))
-		for i, b := range v[0].bools {
-			out[i] = !b
-		}
-		return &vector{mask: v[0].mask, null: v[0].null, bools: out}
+	return s.kernel(boolean, []*Expr{s.condition(e)}, func(f frame, v []*vector) *vector {
+		return &vector{mask: everyRow, null: f.nulls(v...), bools: f.orNot(nil, v[0].bools)}
 	})
 }
 
@@ -33,14 +29,9 @@ func (s site) isNull(e *Expr) *Expr {
 }
 
 func (s site) isTrue(e *Expr) *Expr {
-	return s.rows(boolean, []*Expr{s.condition(e).orNull()}, func(r *row) error { return r.setBool(r.args[0].isTrue(r.i)) })
-}
-
-// narrowed returns a frame whose skipped rows may be added to.
-func (f frame) narrowed() frame {
-	skip := make([]bool, f.n)
-	copy(skip, f.skip)
-	return frame{Rows: f.Rows, skip: skip}
+	return s.kernel(boolean, []*Expr{s.condition(e)}, func(f frame, v []*vector) *vector {
+		return &vector{mask: everyRow, bools: f.where(v[0], true)}
+	})
 }
 
 // connect is OR if the deciding value is true, and AND if it is false.
@@ -52,28 +43,15 @@ func (s site) connect(deciding bool, terms []*Expr) *Expr {
 	return s.lazy(boolean, terms, func(f frame) *vector {
 		var unknown []bool
 		for _, term := range terms {
-			// A term's NULLs may be the skipped rows themselves, so those are copied, never changed.
-			v, next := f.run(term), f.narrowed()
-			if v.null != nil && unknown == nil {
-				unknown = make([]bool, f.n)
+			v := f.run(term)
+			if f.skip = f.or(f.skip, f.where(v, deciding)); v.null != nil {
+				unknown = f.or(unknown, v.null)
 			}
-			for i, settled := range next.skip {
-				decides := count(v.bools[i&v.mask] == deciding)
-				if v.null != nil {
-					decides &^= count(v.null[i&v.mask])
-					unknown[i] = count(unknown[i])|count(v.null[i&v.mask]) != 0
-				}
-				next.skip[i] = count(settled)|decides != 0
-			}
-			f = next
 		}
-		for i := range unknown {
-			unknown[i] = count(unknown[i])&^count(f.skip[i]) != 0
+		if unknown != nil {
+			unknown = f.andNot(unknown, f.skip)
 		}
-		for i, settled := range f.skip {
-			f.skip[i] = settled == deciding
-		}
-		return &vector{mask: everyRow, null: unknown, bools: f.skip}
+		return &vector{mask: everyRow, null: unknown, bools: f.either(f.skip, !deciding, nil, false, false)}
 	})
 }
 
@@ -88,16 +66,13 @@ func (s site) firstTrue(args []*Expr) *Expr {
 	if !ok {
 		return invalid
 	}
-	return s.choose(results, conditions, func(f frame, branch int) (*vector, func(int) bool) {
-		condition, taken, wanted := f.run(conditions[branch]), f.narrowed(), false
-		for i, skipped := range taken.skip {
-			taken.skip[i] = skipped || !condition.isTrue(i)
-			wanted = wanted || !taken.skip[i]
-		}
-		if !wanted {
+	return s.choose(results, conditions, func(f frame, branch int) (*vector, []bool) {
+		taken := f.andNot(f.where(f.run(conditions[branch]), true), f.skip)
+		if !slices.Contains(taken, true) {
 			return nil, nil
 		}
-		return taken.run(results[branch]), condition.isTrue
+		f.skip = f.orNot(nil, taken)
+		return f.run(results[branch]), taken
 	})
 }
 
@@ -116,15 +91,15 @@ func (s site) coalesce(args []*Expr) *Expr {
 	if !ok {
 		return invalid
 	}
-	return s.choose(args, nil, func(f frame, branch int) (*vector, func(int) bool) {
+	return s.choose(args, nil, func(f frame, branch int) (*vector, []bool) {
 		v := f.run(args[branch])
-		return v, func(i int) bool { return !v.isNull(i) }
+		return v, f.either(f.skip, false, v.null, false, true)
 	})
 }
 
 // choose offers the open rows to each branch in turn. try returns the branch's values and
-// which rows it takes, or nil if it takes none. Rows that no branch takes are NULL.
-func (s site) choose(results, conditions []*Expr, try func(open frame, branch int) (*vector, func(row int) bool)) *Expr {
+// which of those rows it takes, or nil if it takes none. Rows that no branch takes are NULL.
+func (s site) choose(results, conditions []*Expr, try func(open frame, branch int) (values *vector, taken []bool)) *Expr {
 	t, zone := results[0].Type, results[0].zone
 	for _, e := range results {
 		if zone == nil {
@@ -134,15 +109,13 @@ func (s site) choose(results, conditions []*Expr, try func(open frame, branch in
 	return s.lazy(t, slices.Concat(results, conditions), func(f frame) *vector {
 		values, chosen, open := []*vector{allNull}, make([]int32, f.n), f
 		for branch := 0; branch < len(results) && (open.skip == nil || slices.Contains(open.skip, false)); branch++ {
-			v, takes := try(open, branch)
+			v, taken := try(open, branch)
 			if v == nil {
 				continue
 			}
-			open = open.narrowed()
-			for i, settled := range open.skip {
-				if !settled && takes(i) {
-					open.skip[i], chosen[i] = true, int32(len(values))
-				}
+			open.skip = open.or(open.skip, taken)
+			for i, is := range flagBytes(taken) {
+				chosen[i] += int32(is) * int32(len(values))
 			}
 			values = append(values, v)
 		}

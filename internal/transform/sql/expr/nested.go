@@ -45,7 +45,7 @@ func (s site) inner(t connector.Type, args []*Expr, part func(arrow.Array) []*ve
 }
 
 func elementsOf(t *connector.Type) func(arrow.Array) []*vector {
-	return func(a arrow.Array) []*vector { return []*vector{load(t.Elem, a.(*array.List).ListValues())} }
+	return func(a arrow.Array) []*vector { return []*vector{load(nil, t.Elem, a.(*array.List).ListValues())} }
 }
 
 func (s site) field(e *Expr, name string) *Expr {
@@ -68,7 +68,7 @@ func (s site) field(e *Expr, name string) *Expr {
 	}
 	t := e.Type.Fields[i].Type
 	return s.inner(t, []*Expr{e},
-		func(a arrow.Array) []*vector { return []*vector{load(&t, a.(*array.Struct).Field(i))} },
+		func(a arrow.Array) []*vector { return []*vector{load(nil, &t, a.(*array.Struct).Field(i))} },
 		func(r *row) error { return r.copyFrom(r.args[1], r.i&r.args[0].mask) })
 }
 
@@ -106,7 +106,7 @@ func (s site) lookUp(e, key *Expr) *Expr {
 	})
 	s.lenient = false
 	entries := func(a arrow.Array) []*vector {
-		return []*vector{load(e.Type.Key, a.(*array.Map).Keys()), load(e.Type.Elem, a.(*array.Map).Items())}
+		return []*vector{load(nil, e.Type.Key, a.(*array.Map).Keys()), load(nil, e.Type.Elem, a.(*array.Map).Items())}
 	}
 	return s.inner(*e.Type.Elem, []*Expr{e, exact}, entries, func(r *row) error {
 		for at, end := r.members(0); at < end; at++ {

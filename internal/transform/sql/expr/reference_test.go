@@ -26,7 +26,7 @@ func evaluate(expression string) (result string, t connector.Type, err error) {
 	if len(b.Problems) > 0 {
 		return "", t, b.Problems[0]
 	}
-	values, failure := NewRows(nil, 3, time.Now()).Values(e)
+	values, failure := e.Values(Rows{Len: 3, Now: time.Now()})
 	switch {
 	case failure != nil:
 		return "", e.Type, failure.Err

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -144,7 +145,11 @@ func (s site) rows(t connector.Type, args []*Expr, compute func(*row) error) *Ex
 }
 
 func (s site) eachRow(f frame, t *connector.Type, args []*vector, null []bool, compute func(*row) error) *vector {
-	r := newRow(t, args, f.n)
+	r := newRow(f, t, args)
+	// What lies under a NULL leaves in the batch, so it must not be another batch's values.
+	clear(r.result.ints)
+	clear(r.result.floats)
+	clear(r.result.decimals)
 	ownsNull := false
 	for r.i = 0; r.i < f.n; r.i++ {
 		if r.wasNull = null != nil && null[r.i]; !r.wasNull {
@@ -170,6 +175,8 @@ func (s site) eachRow(f frame, t *connector.Type, args []*vector, null []bool, c
 		}
 		if len(r.out)+r.nestedBytes > maxColumnBytes && f.n > 2 {
 			return s.fail(f, r.i, ErrTooManyRows)
+		} else if len(r.out) > math.MaxInt32 {
+			return s.fail(f, r.i, errTooLong)
 		}
 	}
 	result := r.result
@@ -179,17 +186,17 @@ func (s site) eachRow(f frame, t *connector.Type, args []*vector, null []bool, c
 	return &result
 }
 
-func newRow(t *connector.Type, args []*vector, n int) *row {
-	r := &row{args: args, typ: t, result: vector{mask: everyRow}}
+func newRow(f frame, t *connector.Type, args []*vector) *row {
+	r, n := &row{args: args, typ: t, result: vector{mask: everyRow}}, f.n
 	switch formOf(t.Kind) {
 	case boolForm:
 		r.result.bools = make([]bool, n)
 	case intForm:
-		r.result.ints = make([]int64, n)
+		r.result.ints = temporary[int64](f.scratch, n)
 	case floatForm:
-		r.result.floats = make([]float64, n)
+		r.result.floats = temporary[float64](f.scratch, n)
 	case decimalForm:
-		r.result.decimals = make([]decimal128.Num, n)
+		r.result.decimals = temporary[decimal128.Num](f.scratch, n)
 	case textForm:
 		guess := 0
 		for _, v := range args {

@@ -21,6 +21,8 @@ func isClock(k connector.Kind) bool { return k == connector.Time || k == connect
 
 func isText(k connector.Kind) bool { return k == connector.String || k == connector.JSON }
 
+func isDecimal(e *Expr) bool { return e.is(connector.Decimal, connector.Numeric) }
+
 // isUnbounded reports a Numeric that declares no digits.
 func isUnbounded(t connector.Type) bool { return t.Kind == connector.Numeric && t.Precision == 0 }
 
@@ -111,11 +113,17 @@ func (s site) unify(args []*Expr, comparing bool) ([]*Expr, bool) {
 		return nil, false
 	}
 	args = slices.Clone(args)
-	if at := slices.IndexFunc(args, func(e *Expr) bool { return !e.is(connector.Null, connector.String) }); at >= 0 {
-		// As in SeaTunnel, a string that comes first makes the result a string.
-		if model := args[at]; comparing || !args[0].is(connector.String) || hasDate(model.Type.Kind) {
-			for i, e := range args {
-				args[i] = s.readLike(e, model, comparing)
+	typed := func(e *Expr) bool { return !e.is(connector.Null, connector.String) }
+	at := slices.IndexFunc(args, func(e *Expr) bool { return typed(e) && e.digits == "" })
+	if at < 0 {
+		at = slices.IndexFunc(args, typed)
+	}
+	// As in SeaTunnel, a string that comes first makes the result a string.
+	if at >= 0 && (comparing || !args[0].is(connector.String) || hasDate(args[at].Type.Kind)) {
+		model := args[at]
+		for i, e := range args {
+			if args[i] = s.readLike(e, model, comparing); !comparing {
+				args[i] = s.narrowLike(args[i], model)
 			}
 		}
 	}
@@ -139,10 +147,27 @@ func (s site) unify(args []*Expr, comparing bool) ([]*Expr, bool) {
 			return nil, false
 		}
 	}
+	if !comparing && isFloat(t.Kind) && slices.ContainsFunc(args, isDecimal) {
+		t = connector.Numeric.Type()
+	}
 	for i, e := range args {
 		args[i] = s.cast(e, t)
 	}
 	return args, !slices.Contains(args, invalid)
+}
+
+// narrowLike gives a written number the model's type if that loses nothing, so that COALESCE(x, 0)
+// has the type of x. CASE widens small integers, as it does in SeaTunnel.
+func (s site) narrowLike(e, model *Expr) *Expr {
+	smallInteger := model.is(connector.Int8, connector.Int16, connector.Uint64) && e.Type.Kind.IsInteger() && s.name != "CASE"
+	if e.digits == "" || (!smallInteger && !model.is(connector.Float32)) {
+		return e
+	}
+	narrow := s.cast(e, model.Type)
+	if printed := s.cast(narrow, text); printed.isValue() && scalar.SameNumber(printed.constant.bytes(0), []byte(e.digits)) {
+		return narrow
+	}
+	return e
 }
 
 // readLike reads a written string as a value of the model's family, and 0 or 1 as a boolean.

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -67,8 +68,6 @@ var allNull = &vector{
 
 func (v *vector) isNull(i int) bool { return v.null != nil && v.null[i&v.mask] }
 
-func (v *vector) isTrue(i int) bool { return v.bools[i&v.mask] && !v.isNull(i) }
-
 func (v *vector) bytes(i int) []byte {
 	i &= v.mask
 	return v.data[v.offsets[i]:v.offsets[i+1]]
@@ -79,15 +78,15 @@ func (v *vector) text(i int) string { return asString(v.bytes(i)) }
 // asString views bytes that will not change while the string is in use.
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-func convertEach[To, From int8 | int16 | int32 | int64 | float32 | float64](from []From) []To {
-	to := make([]To, len(from))
+func convertEach[To, From int8 | int16 | int32 | int64 | float32 | float64](to []To, from []From) []To {
+	to = to[:len(from)]
 	for i, v := range from {
 		to[i] = To(v)
 	}
 	return to
 }
 
-func load(t *connector.Type, a arrow.Array) *vector {
+func load(s *scratch, t *connector.Type, a arrow.Array) *vector {
 	n := a.Len()
 	if t.Kind == connector.Null || a.NullN() == n {
 		return allNull
@@ -100,18 +99,18 @@ func load(t *connector.Type, a arrow.Array) *vector {
 	case connector.Bool:
 		v.bools = unpack(a.Data().Buffers()[1].Bytes(), a.Data().Offset(), n, 1)
 	case connector.Int8:
-		v.ints = convertEach[int64](columns.Values[int8](a))
+		v.ints = convertEach(temporary[int64](s, n), columns.Values[int8](a))
 	case connector.Int16:
-		v.ints = convertEach[int64](columns.Values[int16](a))
+		v.ints = convertEach(temporary[int64](s, n), columns.Values[int16](a))
 	case connector.Int32, connector.Date:
-		v.ints = convertEach[int64](columns.Values[int32](a))
+		v.ints = convertEach(temporary[int64](s, n), columns.Values[int32](a))
 	case connector.Uint64:
 		v.decimals = make([]decimal128.Num, n)
 		for i, x := range columns.Values[uint64](a) {
 			v.decimals[i] = decimal128.FromU64(x)
 		}
 	case connector.Float32:
-		v.floats = convertEach[float64](columns.Values[float32](a))
+		v.floats = convertEach(temporary[float64](s, n), columns.Values[float32](a))
 	case connector.Float64:
 		v.floats = columns.Values[float64](a)
 	case connector.Decimal:
@@ -129,18 +128,18 @@ func load(t *connector.Type, a arrow.Array) *vector {
 	return v
 }
 
-// store is the inverse of load, for a vector that is no constant.
+// store is the inverse of load, for a vector that is no constant. The result shares no scratch memory.
 func store(t *connector.Type, v *vector, n int) arrow.Array {
 	var values []byte
 	switch t.Kind {
 	case connector.Bool:
 		values, _ = pack(v.bools, true)
 	case connector.Int8:
-		values = arrow.GetBytes(convertEach[int8](v.ints))
+		values = arrow.GetBytes(convertEach(make([]int8, n), v.ints))
 	case connector.Int16:
-		values = arrow.GetBytes(convertEach[int16](v.ints))
+		values = arrow.GetBytes(convertEach(make([]int16, n), v.ints))
 	case connector.Int32, connector.Date:
-		values = arrow.GetBytes(convertEach[int32](v.ints))
+		values = arrow.GetBytes(convertEach(make([]int32, n), v.ints))
 	case connector.Uint64:
 		low := make([]uint64, n)
 		for i, x := range v.decimals {
@@ -148,17 +147,17 @@ func store(t *connector.Type, v *vector, n int) arrow.Array {
 		}
 		values = arrow.GetBytes(low)
 	case connector.Float32:
-		values = arrow.GetBytes(convertEach[float32](v.floats))
+		values = arrow.GetBytes(convertEach(make([]float32, n), v.floats))
 	case connector.Float64:
-		values = arrow.GetBytes(v.floats)
+		values = bytes.Clone(arrow.GetBytes(v.floats))
 	case connector.Decimal:
-		values = arrow.GetBytes(v.decimals)
+		values = bytes.Clone(arrow.GetBytes(v.decimals))
 	case connector.String, connector.JSON, connector.Numeric, connector.Bytes:
 		values = arrow.GetBytes(v.offsets)
 	case connector.Array, connector.Map, connector.Row:
 		return v.nested
 	default:
-		values = arrow.GetBytes(v.ints)
+		values = bytes.Clone(arrow.GetBytes(v.ints))
 	}
 	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(values)}
 	if formOf(t.Kind) == textForm {

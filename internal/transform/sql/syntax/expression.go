@@ -239,7 +239,7 @@ func (p *parser) call(name token) *Node {
 	case name.key == "POSITION":
 		part := p.nested(p.concatenation)
 		if !p.accept("IN") {
-			p.expect(",")
+			return p.node(Call, name.at, name.key, p.list(part)...)
 		}
 		n = p.node(Call, name.at, name.key, part, p.expression())
 	case p.at(")") || (name.key == "COUNT" && p.accept("*")):
