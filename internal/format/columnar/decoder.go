@@ -100,7 +100,7 @@ type watchedReader struct {
 
 func (w *watchedReader) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := w.at.ReadAt(p, offset)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped one is a fault
+	if err != nil && err != io.EOF {
 		w.err = err
 	}
 	return n, err

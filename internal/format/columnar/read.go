@@ -60,6 +60,7 @@ func (r *reading) fault(row int64, column string, err error) error {
 func (r *reading) match(s format.Selection) error {
 	const advice = "; declare a schema, and a file that lacks one of its columns gives NULL"
 	own := r.file.Columns()
+	r.stored.Pace = s.Out.Pace
 	index := newNameIndex(names(own))
 	for _, c := range s.Out.Columns {
 		i := index.find(c.Name)
@@ -122,7 +123,9 @@ func (r *reading) readGroup(ctx context.Context, part format.Part, total int64) 
 				if err != nil {
 					return err
 				}
-				n = int(min(int64(n), left))
+				if n = int(min(int64(n), left)); r.stored.Pace != (connector.Pace{}) {
+					n = 1
+				}
 				for i := range into {
 					column = r.stored.Columns[i].Name
 					if err := rows.Append(i, n); err != nil {

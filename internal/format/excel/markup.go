@@ -37,7 +37,7 @@ func (m *markup) more() bool {
 	m.data, m.at = slices.Grow(m.data[:kept], max(kept, 64<<10)), 0
 	for end := len(m.data) + max(kept, 1); len(m.data) < end; {
 		n, err := m.in.Read(m.data[len(m.data):cap(m.data)])
-		if m.data = m.data[:len(m.data)+n]; err == io.EOF { //nolint:errorlint // a wrapped one is a fault
+		if m.data = m.data[:len(m.data)+n]; err == io.EOF {
 			break
 		} else if err != nil {
 			m.err = damaged("%w", err)

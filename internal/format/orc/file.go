@@ -24,6 +24,7 @@ type orcFile struct {
 	columns []columnar.Column
 	groups  []columnar.Group
 	nextID  uint64
+	byJava  bool
 }
 
 // field is a type in the file's tree, numbered in the order of a walk from the root.
@@ -59,6 +60,7 @@ func open(at io.ReaderAt, size int64) (columnar.File, error) {
 		f.fail(errors.New("the ORC file has encrypted columns, which Culvert cannot read"))
 	}
 	f.types, f.stripes = slices.Collect(footer.each(4)), slices.Collect(footer.each(3))
+	f.byJava = footer.number(9) == 0
 	root := f.readField(0, 0)
 	if f.err == nil && root.kind != kindStruct {
 		f.fail(errors.New("the ORC file holds single values, and not rows"))

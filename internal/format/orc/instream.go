@@ -59,7 +59,7 @@ type inStream struct {
 func (s *inStream) fill() bool {
 	s.rest = nil
 	if _, err := s.in.Peek(1); err != nil || s.err != nil {
-		if err != io.EOF { //nolint:errorlint // a wrapped one is a fault
+		if err != io.EOF {
 			s.fail(err)
 		}
 		return false

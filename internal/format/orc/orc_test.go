@@ -95,6 +95,11 @@ func TestWallTimeFromAnotherZone(t *testing.T) {
 	_, batches, err := Decode(decoder(), file, nil)
 	Must(t, err)
 	ValuesOf(batches...).Expect(t, Dumped(t, file, readTable))
+
+	// In 1800 this zone was 17 minutes ahead of UTC, but Java's writer takes it to have been an hour.
+	file, err = Encode(newEncoder(t, ""), table, Rows(t, table, "1800-01-01 00:00:00", "NULL"))
+	Must(t, err)
+	ExpectLines(t, decoder(), bytes.Replace(file, []byte("GMT"), []byte("CET"), 1), nil, `"1800-01-01 00:00:00",null`)
 }
 
 func TestNanosecondsNeedAString(t *testing.T) {

@@ -14,6 +14,7 @@ type stripe struct {
 	places    map[streamID]place
 	encodings []message
 	zone      string
+	byJava    bool
 	pieces    int // bytes that a stream reads at a time
 	step      int
 	budget    int // of nested values, in the column and row at hand
@@ -34,7 +35,7 @@ func (f *orcFile) Read(group int, columns []int, into []*connector.ColumnBuilder
 	footer := f.message(offset+indexLength+dataLength, info.number(4))
 	s := &stripe{
 		source: &f.source, places: map[streamID]place{}, encodings: slices.Collect(footer.each(2)), zone: string(footer.bytes(3)),
-		pieces: min(max(8<<20/(len(columns)+1), 64<<10), 2<<20), step: 64, into: into,
+		pieces: min(max(8<<20/(len(columns)+1), 64<<10), 2<<20), step: 64, byJava: f.byJava, into: into,
 	}
 	if dataLength > largeValue*info.number(5) {
 		s.step = 1

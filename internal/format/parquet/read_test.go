@@ -98,6 +98,15 @@ func TestCutsAndResumes(t *testing.T) {
 	}
 }
 
+func TestThrottledJobsGetSmallBatches(t *testing.T) {
+	table := Table(integer)
+	table.Pace.Rows = 2
+	_, batches, err := Decode(decoder(), made(t, "{'a': range(5)}"), table)
+	if err != nil || len(batches) != 3 || Lines(batches[1]) != "2\n3" {
+		t.Errorf("%d batches, error %v", len(batches), err)
+	}
+}
+
 func TestReadsOnlyTheChosenColumns(t *testing.T) {
 	ExpectProjection(t, newEncoder(t, "", WriteOptions{}), decoder())
 }
