@@ -7,9 +7,10 @@ import (
 	"github.com/culvert-data/culvert/connectors/console"
 	"github.com/culvert-data/culvert/connectors/fake"
 	"github.com/culvert-data/culvert/connectors/file"
+	"github.com/culvert-data/culvert/connectors/jdbc"
 )
 
 // Definitions returns every built-in source and sink.
 func Definitions() []connector.Definition {
-	return append([]connector.Definition{fake.Source, console.Sink, assert.Sink}, file.Definitions()...)
+	return append([]connector.Definition{fake.Source, jdbc.Source, jdbc.Sink, console.Sink, assert.Sink}, file.Definitions()...)
 }

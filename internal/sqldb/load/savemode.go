@@ -1,0 +1,160 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/sqldb"
+)
+
+// Prepare implements [connector.Preparer].
+func (s *Sink) Prepare(ctx context.Context) error {
+	return s.eachHome(ctx, func(conn sqldb.Conn, targets []*target) error {
+		if conn != nil {
+			return s.prepare(ctx, conn, targets)
+		}
+		if err := s.db.CreateDatabase(ctx, targets[0].home); err != nil {
+			return fmt.Errorf("cannot create the database of %s: %w", targets[0].id, err)
+		}
+		return s.pool.Use(ctx, targets[0].home, func(conn sqldb.Conn) error {
+			if err := s.checkTwoPhase(ctx, conn); err != nil {
+				return err
+			}
+			return s.prepare(ctx, conn, targets)
+		})
+	})
+}
+
+func (s *Sink) prepare(ctx context.Context, conn sqldb.Conn, targets []*target) error {
+	// Another sink of the job may have made a table since Inspect.
+	if err := s.describe(ctx, conn, targets); err != nil {
+		return err
+	}
+	var custom []string
+	for _, t := range targets {
+		if err := s.prepareTable(ctx, conn, t); err != nil {
+			return t.fail(err)
+		}
+		for _, b := range t.bindings {
+			if s.DataMode == CustomData && !s.resumed && !slices.Contains(custom, b.CustomSQL) {
+				custom = append(custom, b.CustomSQL)
+			}
+		}
+	}
+	for _, sql := range custom {
+		if err := conn.Exec(ctx, sql); err != nil {
+			return fmt.Errorf("custom_sql: %w", err)
+		}
+	}
+	if err := s.describe(ctx, conn, targets); err != nil {
+		return err
+	}
+	var problems []error
+	for _, t := range targets {
+		if t.have == nil && !t.isStatement() {
+			problems = append(problems, t.fail(errors.New("it does not exist after the save modes have run")))
+		} else {
+			problems = append(problems, s.bind(ctx, conn, t, t.have))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (s *Sink) prepareTable(ctx context.Context, conn sqldb.Conn, t *target) error {
+	if t.want == nil {
+		return nil
+	}
+	if t.have != nil && s.SchemaMode == RecreateSchema && !s.resumed {
+		if err := conn.Exec(ctx, "DROP TABLE "+conn.TableName(t.have.ID)); err != nil {
+			return err
+		}
+		t.have = nil
+	}
+	if t.have == nil {
+		if !s.createsTables() {
+			return nil
+		}
+		return conn.Create(ctx, t.want, s.loadsOnce(t) && s.DataMode != CustomData)
+	}
+	if s.DataMode == DropData && !s.resumed {
+		if err := conn.Truncate(ctx, t.have.ID); err != nil {
+			return err
+		}
+	}
+	if t.finishes() {
+		// Rows may now come again, so the key can wait no longer.
+		return conn.BuildKeys(ctx, t.have, t.want, s.loadsOnce(t))
+	}
+	return nil
+}
+
+// finishes reports whether the table has pending keys that this job knows.
+func (t *target) finishes() bool {
+	return t.have != nil && t.have.KeysPending && t.want != nil && t.bindings[0].Statement == nil
+}
+
+// loadsOnce reports whether no two rows of this run can collide, so that keys may be built afterwards.
+func (s *Sink) loadsOnce(t *target) bool {
+	b := t.bindings[0]
+	if len(t.bindings) > 1 || b.source.Changes || s.Env.Streaming {
+		return false
+	}
+	return b.isDistinct(b.upstreamKey()) || (t.want.PrimaryKey == nil && t.want.UniqueKey() == nil)
+}
+
+// Finish implements [connector.Finisher].
+func (s *Sink) Finish(ctx context.Context) error {
+	if !slices.ContainsFunc(s.targets, (*target).finishes) {
+		return nil
+	}
+	return s.eachHome(ctx, func(conn sqldb.Conn, targets []*target) error {
+		if conn == nil {
+			return targets[0].fail(sqldb.ErrNoDatabase)
+		}
+		targets = slices.DeleteFunc(targets, func(t *target) bool { return !t.finishes() })
+		if err := s.describe(ctx, conn, targets); err != nil {
+			return err
+		}
+		for _, t := range targets {
+			if !t.finishes() {
+				continue
+			}
+			if err := conn.BuildKeys(ctx, t.have, t.want, false); err != nil {
+				return t.fail(fmt.Errorf("its rows are loaded, but its keys cannot be built: %w", err))
+			}
+		}
+		return nil
+	})
+}
+
+// delivery says how rows must be routed. Writers that could wait for one another's locks until
+// a checkpoint, or whose order matters across keys, give way to a single one.
+func (s *Sink) delivery(b *binding) connector.Target {
+	t := connector.Target{Name: b.target.name(), Serial: s.traits.SingleWriter}
+	others := b.constraints // that routing by key does not keep apart
+	if b.key != nil {
+		t.Delivery, others = connector.Idempotent, others-1
+		for _, i := range b.key {
+			t.Key = append(t.Key, b.from[i])
+		}
+		if len(b.target.bindings) == 1 && b.isDistinct(t.Key) || !b.merges && s.branches == nil {
+			t.Key = nil
+		}
+	}
+	switch unknown := b.load.Table == nil; {
+	case s.branches != nil:
+		t.Delivery = connector.Transactional
+		t.Serial = unknown || others > 0 || (s.traits.LocksGaps && b.constraints > 0)
+	case b.key == nil && s.traits.SingleWriter:
+		t.Advice = "give the table a key, or set primary_keys"
+	case b.key == nil && b.constraints == 0 && !unknown:
+		t.Advice = "rows are committed only at checkpoints, so few can repeat; for none, set primary_keys or is_exactly_once = true"
+	case b.key == nil:
+		t.Advice = "set is_exactly_once = true"
+	}
+	t.Serial = t.Serial || (b.source.Changes && others > 0)
+	return t
+}

@@ -1,0 +1,131 @@
+package mysql
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/scalar"
+	"github.com/culvert-data/culvert/internal/sqldb"
+)
+
+// Accept adds checks for what the server changes without a warning.
+func (*conn) Accept(target *sqldb.Column, source *connector.Column) (connector.Type, sqldb.Check) {
+	t, from := target.Type, source.Type.Kind
+	_, numbers := parseType(target.Native.Type)
+	if source.Native.System == sqldb.MySQL && source.Native.Type == target.Native.Type && target.Base != "" && source.Type.Equal(t) {
+		return t, nil
+	}
+	switch {
+	case target.Base == "bit" && t.Kind == connector.Bytes && (from.IsNumber() || from == connector.Bool):
+		return connector.Uint64.Type(), nil
+	case target.Base == "bit" && from == connector.Bytes:
+		return source.Type, nil
+	case target.Base == "tinyint" && from == connector.Bool, sqldb.IsFlag(&target.Column) && from == connector.String:
+		return connector.Bool.Type(), nil
+	case t.Kind == connector.Float32, t.Kind == connector.Float64:
+		return t, floatCheck(t, numbers)
+	case t.Kind == connector.Decimal, t.Kind == connector.Numeric:
+		return t, func(values arrow.Array, row int) error {
+			if !t.IsOrdinary(values, row) {
+				return noSuchNumber(&t, values, row)
+			}
+			return nil
+		}
+	case target.Base == "year":
+		return t, func(values arrow.Array, row int) error {
+			if year := values.(*array.Int32).Value(row); year != 0 && year < 1901 {
+				return fmt.Errorf("%d is not a YEAR, which starts at 1901", year)
+			}
+			return nil
+		}
+	case target.Base == "char" && source.Native.System == sqldb.Postgres && strings.HasPrefix(source.Native.Type, "character("):
+		return t, nil // the spaces are padding on both sides
+	case target.Base == "char":
+		return t, func(values arrow.Array, row int) error {
+			if strings.HasSuffix(values.(*array.String).Value(row), " ") {
+				return errors.New("CHAR would drop the trailing space; make the column VARCHAR")
+			}
+			return nil
+		}
+	case target.Base == "binary":
+		return t, func(values arrow.Array, row int) error {
+			if n := values.(*array.Binary).ValueLen(row); int64(n) < target.Length {
+				return fmt.Errorf("%s would pad these %d bytes with zeros; make the column VARBINARY", target.Native.Type, n)
+			}
+			return nil
+		}
+	case target.Enum && !strings.Contains(target.Native.Type, "?"): // the catalog shows emoji as ?
+		spell := strings.NewReplacer("'", "''", `\`, `\\`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
+		return t, func(values arrow.Array, row int) error {
+			// The server would take another letter case as the label, and a number as its position.
+			if text := values.(*array.String).Value(row); !strings.Contains(target.Native.Type, "'"+spell.Replace(text)+"'") {
+				return fmt.Errorf("%.60q is not one of the column's labels", text)
+			}
+			return nil
+		}
+	case target.Base == "json" && source.Native.Type != "json", target.Base == "json" && source.Native.System != sqldb.MySQL:
+		return t, func(values arrow.Array, row int) error { return checkJSONNumbers(sqldb.VaryingOf(values).At(row)) }
+	}
+	return t, nil
+}
+
+func noSuchNumber(t *connector.Type, values arrow.Array, row int) error {
+	return fmt.Errorf("MySQL has no %s; replace it in the source's query, or load into a text column", t.AppendText(nil, values, row))
+}
+
+func floatCheck(t connector.Type, numbers []int) sqldb.Check {
+	return func(values arrow.Array, row int) error {
+		var v float64
+		width := 64
+		if floats, ok := values.(*array.Float32); ok {
+			v, width = float64(floats.Value(row)), 32
+		} else {
+			v = values.(*array.Float64).Value(row)
+		}
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return noSuchNumber(&t, values, row)
+		}
+		if len(numbers) == 2 {
+			text := strconv.AppendFloat(make([]byte, 0, 32), v, 'f', -1, width)
+			if _, places, _ := bytes.Cut(text, []byte{'.'}); len(places) > numbers[1] {
+				return fmt.Errorf("%.60s would be rounded to %d decimal places", string(text), numbers[1])
+			}
+		}
+		return nil
+	}
+}
+
+// checkJSONNumbers refuses a number that is neither a 64-bit integer nor a double, as the JSON type keeps only those.
+func checkJSONNumbers(document []byte) error {
+	for i := 0; i < len(document); i++ {
+		switch c := document[i]; {
+		case c == '"':
+			for i++; i < len(document) && document[i] != '"'; i++ {
+				if document[i] == '\\' {
+					i++
+				}
+			}
+		case c == '-' || (c >= '0' && c <= '9'):
+			text := document[i : len(document)-len(bytes.TrimLeft(document[i:], "+-.eE0123456789"))]
+			if i += len(text) - 1; len(text) > 15 && !survives(text) {
+				return fmt.Errorf("the JSON type would round the number %.60s; load into a LONGTEXT column", text)
+			}
+		}
+	}
+	return nil
+}
+
+func survives(number []byte) bool {
+	_, signed := scalar.ParseInt(number, 64)
+	_, unsigned := scalar.ParseUint(number)
+	v, _ := scalar.ParseFloat(number, 64)
+	return signed == nil || unsigned == nil || scalar.SameNumber(number, strconv.AppendFloat(nil, v, 'e', -1, 64))
+}

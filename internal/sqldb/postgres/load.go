@@ -1,0 +1,163 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/culvert-data/culvert/connector"
+	"github.com/culvert-data/culvert/internal/sqldb"
+)
+
+func (c *conn) Begin(ctx context.Context) error    { return c.Exec(ctx, begin) }
+func (c *conn) Rollback(ctx context.Context) error { return c.Exec(ctx, "ROLLBACK") }
+func (*conn) Contended() bool                      { return false }
+
+// A checkpoint relies on commits being durable, whatever the server's habit.
+const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
+SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'`
+
+func needsCast(c sqldb.Column) bool {
+	name, _ := wireType(&c)
+	return name != c.Base
+}
+
+func (c *conn) Insert(ctx context.Context, l *sqldb.Load, rows []sqldb.Part) error {
+	// The binary form of an enum is its text.
+	if l.Table.NoBulk || slices.ContainsFunc(l.Columns, func(c sqldb.Column) bool { return needsCast(c) && !c.Enum }) {
+		return c.withArrays(ctx, c.insertSQL(l), l, rows)
+	}
+	stream := &copyStream{columns: l.Columns, parts: rows, buffer: append(c.buffer[:0], copyHeader...)}
+	_, err := c.pg.CopyFrom(ctx, stream, fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)",
+		c.TableName(l.Table.ID), sqldb.List(sqldb.Names(l.Columns), c.Quote)))
+	if err == nil {
+		c.buffer = stream.buffer
+	}
+	return c.explain(ctx, err)
+}
+
+// Upsert stages the rows in array parameters. A temporary table would rule out PREPARE TRANSACTION.
+func (c *conn) Upsert(ctx context.Context, l *sqldb.Load, rows []sqldb.Part) error {
+	var key, updates []string
+	for i, column := range l.Columns {
+		if name := c.Quote(column.Name); slices.Contains(l.Key, i) {
+			key = append(key, name)
+		} else {
+			updates = append(updates, name+" = excluded."+name)
+		}
+	}
+	action := "NOTHING"
+	if len(updates) > 0 {
+		action = "UPDATE SET " + strings.Join(updates, ", ")
+	}
+	return c.withArrays(ctx, fmt.Sprintf("%s ON CONFLICT (%s) DO %s", c.insertSQL(l), strings.Join(key, ", "), action), l, rows)
+}
+
+func (c *conn) Delete(ctx context.Context, l *sqldb.Load, rows []sqldb.Part) error {
+	return c.withArrays(ctx, fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (%s)",
+		c.TableName(l.Table.ID), sqldb.List(sqldb.Names(l.Columns), c.Quote), selectArrays(l.Columns)), l, rows)
+}
+
+func (c *conn) insertSQL(l *sqldb.Load) string {
+	return fmt.Sprintf("INSERT INTO %s AS target (%s) OVERRIDING SYSTEM VALUE %s",
+		c.TableName(l.Table.ID), sqldb.List(sqldb.Names(l.Columns), c.Quote), selectArrays(l.Columns))
+}
+
+// selectArrays turns one array parameter for each column back into rows. In the select list,
+// unlike in FROM, unnest streams. The casts carry no length, so nothing is cut to fit.
+func selectArrays(list []sqldb.Column) string {
+	items := make([]string, len(list))
+	for i, column := range list {
+		name, _ := wireType(&column)
+		if items[i] = fmt.Sprintf("unnest($%d::%s[])", i+1, name); name != column.Base {
+			items[i] += "::" + column.Base
+		}
+	}
+	return "SELECT " + strings.Join(items, ", ")
+}
+
+func (c *conn) withArrays(ctx context.Context, sql string, l *sqldb.Load, rows []sqldb.Part) error {
+	buffer, ends := c.buffer[:0], []int{0}
+	for i := range l.Columns {
+		buffer = appendColumn(buffer, &l.Columns[i], i, rows)
+		ends = append(ends, len(buffer))
+	}
+	c.buffer = buffer
+	arrays := make([][]byte, len(l.Columns))
+	for i := range arrays {
+		arrays[i] = buffer[ends[i]:ends[i+1]]
+	}
+	_, err := c.pg.ExecParams(ctx, sql, arrays, nil, []int16{1}, nil).Close()
+	err = c.explain(ctx, err)
+	if r := new(sqldb.Rejection); errors.As(err, &r) && r.Column == "" && strings.HasPrefix(code(err), "22") {
+		r.Column = suspect(l.Columns, r.Error())
+	}
+	return err
+}
+
+// suspect returns the only column whose type a message names, since a failed cast names no column.
+func suspect(list []sqldb.Column, message string) string {
+	named := slices.DeleteFunc(slices.Clone(list), func(c sqldb.Column) bool {
+		return !strings.Contains(message, " "+c.Base) && (!strings.HasSuffix(c.Base, "[]") || !strings.Contains(message, "array"))
+	})
+	if len(named) != 1 {
+		return ""
+	}
+	return named[0].Name
+}
+
+func numbered(i int) string { return fmt.Sprint("$", i+1) }
+
+func (c *conn) Parameters(ctx context.Context, s *sqldb.Statement, sources []connector.Column) ([]sqldb.Column, error) {
+	statement, err := c.pg.Prepare(ctx, "", s.Join(numbered), nil)
+	if code(err) == "42P18" {
+		return nil, fmt.Errorf("%w; give the placeholder a cast, as in ?::integer", err)
+	}
+	if err != nil {
+		return nil, c.explain(ctx, err)
+	}
+	if len(statement.ParamOIDs) != len(sources) {
+		return nil, errors.New("write its placeholders as ? or :name")
+	}
+	parameters := make([]sqldb.Column, len(sources))
+	for i, oid := range statement.ParamOIDs {
+		if parameters[i], err = c.column(ctx, sources[i].Name, oidText(oid), -1, ""); err != nil {
+			return nil, err
+		}
+		parameters[i].Native.Type = parameters[i].Base
+	}
+	return parameters, nil
+}
+
+func (c *conn) Run(ctx context.Context, s *sqldb.Statement, parameters []sqldb.Column, rows []sqldb.Part) error {
+	if _, err := c.pg.Prepare(ctx, "", s.Join(numbered), nil); err != nil {
+		return c.explain(ctx, err)
+	}
+	formats, values := make([]int16, len(parameters)), make([][]byte, len(parameters))
+	for i, parameter := range parameters {
+		if !needsCast(parameter) {
+			formats[i] = 1
+		}
+	}
+	var batch pgconn.Batch
+	buffer := make([]byte, 0, 1024) // never nil, which would mean NULL
+	for _, part := range rows {
+		fields := fieldsOf(parameters, part)
+		for row := range part.Len() {
+			buffer = buffer[:0]
+			for i := range fields {
+				if values[i] = nil; !fields[i].IsNull(row) {
+					start := len(buffer)
+					buffer = fields[i].Print(buffer, row)
+					values[i] = buffer[start:]
+				}
+			}
+			batch.ExecPrepared("", values, formats, nil)
+		}
+	}
+	return c.explain(ctx, c.pg.ExecBatch(ctx, &batch).Close())
+}
