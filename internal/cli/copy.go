@@ -1,5 +1,61 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
-func (a *app) copyCommand() *cobra.Command { return &cobra.Command{Use: "copy"} }
+	"github.com/spf13/cobra"
+
+	"github.com/culvert-data/culvert/internal/copyjob"
+	"github.com/culvert-data/culvert/internal/job"
+	"github.com/culvert-data/culvert/internal/service"
+)
+
+func (a *app) copyCommand() *cobra.Command {
+	var req copyjob.Request
+	var start startFlags
+	var onlyPrint bool
+	cmd := &cobra.Command{
+		Use:   "copy SOURCE TARGET",
+		Short: "Copy a database or files, without a job file",
+		Long: "Copy a database or files, without a job file. Missing tables are created.\n" +
+			"Rows with a key replace those with the same key; others are appended.\n\n" +
+			"An address is a mysql://, mariadb://, postgres://, s3://, hdfs:// or sftp:// URL, a SQLite file (.db, .sqlite), or a path.",
+		Example: "  culvert copy mysql://app:secret@db1/shop postgres://app:secret@db2/shop --tables 'order*'\n" +
+			"  culvert copy orders.csv shop.db\n  culvert copy shop.db out/ --format parquet",
+		Args: takes(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			req.Source, req.Target = args[0], args[1]
+			written, err := copyjob.New(req)
+			if err != nil {
+				return job.InvalidError{Err: err}
+			}
+			j, err := job.Load(job.Input{
+				File: "copy", Text: []byte(written.Text), Generated: true, Warn: a.warn,
+				Environment: func(name string) (string, bool) { return written.Secrets[name], true },
+			}, a.plugins)
+			if err != nil {
+				return err
+			}
+			if onlyPrint {
+				if names := slices.Sorted(maps.Keys(written.Secrets)); len(names) > 0 {
+					fmt.Fprintf(a.stdout, "# Set %s in the environment.\n", strings.Join(names, " and "))
+				}
+				fmt.Fprint(a.stdout, written.Text)
+				return nil
+			}
+			j.Name = written.Name
+			return a.start(cmd.Context(), service.Request{Job: j, Identity: written.Identity}, start)
+		},
+	}
+	cmd.Flags().StringVar(&req.Tables, "tables", "", "names or patterns with * and ?, separated by commas (default all)")
+	cmd.Flags().StringVar(&req.Format, "format", "", "of the files, where their names do not say: csv, json, parquet, orc, excel, xml, text or binary")
+	cmd.Flags().IntVar(&req.Parallelism, "parallelism", 0, "readers and writers (default one for each processor, up to 8)")
+	cmd.Flags().BoolVar(&req.Overwrite, "overwrite", false, "empty the target tables or files first")
+	cmd.Flags().BoolVar(&req.ExactlyOnce, "exactly-once", false, "use two-phase commit, so that a resume repeats no row of a table without a key")
+	cmd.Flags().BoolVar(&onlyPrint, "print", false, "print the job file instead of running it")
+	start.register(cmd)
+	return cmd
+}

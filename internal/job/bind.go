@@ -55,7 +55,7 @@ func (p *Plan) bind(tablesOf func(*Source) ([]*connector.Table, bool)) Problems 
 func (b *binder) source(s *Source, tables []*connector.Table) {
 	for _, t := range tables {
 		if len(t.Columns) == 0 {
-			b.problems = append(b.problems, s.problems(connector.BadOption("schema", "table %s has no columns; list them in fields", t.ID))...)
+			b.problems = append(b.problems, s.problems(fmt.Errorf("table %s has no columns", t.ID))...)
 			return
 		}
 		flow := &Flow{Table: t}

@@ -24,6 +24,8 @@ type Input struct {
 	// Environment and ReadFile are nil where a job may not see this machine.
 	Environment func(name string) (string, bool)
 	ReadFile    func(path string) ([]byte, error)
+	// Generated says that the user never saw the text, so messages leave out positions in it.
+	Generated bool
 	// Warn gets each warning once, now or while the job runs.
 	Warn func(Problem)
 }
@@ -89,6 +91,9 @@ func (l *loader) parse() *connector.Config {
 		l.problems = place{block: &connector.Config{At: connector.Position{File: l.File}}}.problems(err)
 		return nil
 	}
+	if l.Generated {
+		forgetPositions(root)
+	}
 	for _, name := range slices.Sorted(maps.Keys(l.Variables)) {
 		if !l.usedVariables[name] {
 			l.job.warnf(connector.Position{File: l.File}, "", "-i %s has no effect, as the job has no ${%s}%s",
@@ -107,6 +112,13 @@ func (l *loader) parse() *connector.Config {
 		}
 	}
 	return root
+}
+
+func forgetPositions(c *connector.Config) {
+	c.At = connector.Position{}
+	for _, item := range c.Items {
+		forgetPositions(item)
+	}
 }
 
 func (j *Job) warnf(at connector.Position, part, format string, args ...any) {

@@ -177,36 +177,6 @@ func (s *Source) pace(settings Settings) {
 	}
 }
 
-// Inspect asks every sink where its tables go and whether they can. It writes nothing.
-// resumed says, for the sink at an index, whether its save modes have run.
-func (p *Plan) Inspect(ctx context.Context, resumed func(sink int) bool) error {
-	var problems Problems
-	for i, s := range p.Sinks {
-		preparer, ok := s.Connector.(connector.Preparer)
-		if !ok {
-			s.Targets = s.defaultTargets()
-			continue
-		}
-		var err error
-		if s.Targets, err = preparer.Inspect(ctx, s.Tables, resumed(i)); err == nil && len(s.Targets) != len(s.Tables) {
-			err = fmt.Errorf("the connector named %d targets for %d tables", len(s.Targets), len(s.Tables))
-		}
-		problems = append(problems, s.problems(err)...)
-	}
-	return problems.Err()
-}
-
-func (s *Sink) defaultTargets() []connector.Target {
-	targets := make([]connector.Target, len(s.Tables))
-	for i, t := range s.Tables {
-		targets[i].Name = t.ID.String()
-		if _, ok := s.Connector.(connector.Committer); ok {
-			targets[i].Delivery = connector.Transactional
-		}
-	}
-	return targets
-}
-
 // Close closes the connectors. All work is durable or abandoned by then, so their errors change nothing.
 func (p *Plan) Close() {
 	for _, s := range p.Sources {

@@ -28,6 +28,8 @@ type Settings struct {
 	Shade        string   `opt:"shade.identifier" help:"With base64, the options password, username, auth, token, access_key and secret_key are decoded."`
 	ShadeOptions []string `opt:"shade.options" help:"More options to decode."`
 
+	AllowMerge bool `opt:"multi_table.allow_merge" default:"true" help:"When false, a job is refused if two of its tables would land in one target."`
+
 	FailurePolicy    string            `opt:"multi_table.failure_policy" enum:"FAIL_FAST" help:"A failure in one table stops the job."`
 	ShadeProperties  *connector.Config `opt:"shade.properties" noeffect:"base64 takes no properties"`
 	SaveModeLocation string            `opt:"savemode.execute.location" noeffect:"save modes run in the job's own process"`

@@ -82,9 +82,6 @@ func (b *Block) ReportWarnings(warn func(connector.Position, string)) {
 }
 
 func (b *Block) readColumns(o blockOptions) error {
-	if o.Fields == nil && len(o.Columns) == 0 && o.Table != "" {
-		return nil // it only names the table, for a source that finds the columns itself
-	}
 	if (o.Fields == nil) == (len(o.Columns) == 0) {
 		return errors.New("give either fields { name = type } or columns = [...]")
 	}
