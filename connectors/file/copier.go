@@ -35,7 +35,7 @@ type fileCopy struct {
 }
 
 func (c *fileCopier) Write(ctx context.Context, b connector.Batch) error {
-	if err := cmp.Or(ctx.Err(), onlyInserts(b)); err != nil {
+	if err := cmp.Or(ctx.Err(), checkOps(b)); err != nil {
 		return err
 	}
 	l := c.layouts[b.Table]

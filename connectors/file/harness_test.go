@@ -39,11 +39,13 @@ func newJob(t *testing.T, p place) *handJob {
 	return j
 }
 
+func definition(all []connector.Definition, name string, source bool) connector.Definition {
+	return all[slices.IndexFunc(all, func(d connector.Definition) bool { return d.Name == name && (d.NewSource != nil) == source })]
+}
+
 func (j *handJob) define(text string, source bool) (connector.Definition, any) {
 	j.Helper()
-	d := j.definitions[slices.IndexFunc(j.definitions, func(d connector.Definition) bool {
-		return d.Name == j.plugin && (d.NewSource != nil) == source
-	})]
+	d := definition(j.definitions, j.plugin, source)
 	block, err := hocon.ParseValue("{" + j.options(text) + "}")
 	must(j, err)
 	filled := d.NewOptions()

@@ -30,8 +30,15 @@ type layout struct {
 	partition []folderPiece // nil without partitions
 }
 
-var errChanges = errors.New("it has updates or deletes, which a file would turn into new rows; " +
-	"add the transform RowKindExtractor to write the kind of each change as a column, or FilterRowKind to keep only inserts")
+var errChanges = errors.New("it has updates or deletes, which a file shows as new rows; add the transform RowKindExtractor " +
+	"to write the kind of each change as a column, or set write_changes_as_rows = true to accept that")
+
+func (s *sink) takesChanges() bool {
+	if o := s.options; o.ChangesAsRows != nil {
+		return *o.ChangesAsRows
+	}
+	return !s.env.Streaming && !s.isBinary()
+}
 
 func (s *sink) newLayout(t *connector.Table) (*layout, error) {
 	o := s.options
@@ -42,7 +49,7 @@ func (s *sink) newLayout(t *connector.Table) (*layout, error) {
 	if slices.Contains(strings.Split(t.Expand(s.below, escapeName), "/"), "..") {
 		return nil, connector.BadOption("path", "for table %s it leads out of %s", t.ID, s.Address(s.root))
 	}
-	if t.Changes {
+	if t.Changes && !s.takesChanges() {
 		return nil, fmt.Errorf("table %s: %w", t.ID, errChanges)
 	}
 	if s.isBinary() {

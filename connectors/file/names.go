@@ -16,14 +16,21 @@ func appendEscaped(dst []byte, text string) []byte {
 	const hex = "0123456789ABCDEF"
 	for i := range len(text) {
 		c := text[i]
-		if c < ' ' || c == 0x7f || strings.IndexByte(`"#%'*/:<=>?[\]^{|`, c) >= 0 ||
-			i == 0 && (text == nullFolder || isHidden(text)) || c == '.' && text[i:] == "._COPYING_" {
+		if isSpecial(c) || i == 0 && (text == nullFolder || isHidden(text)) || c == '.' && text[i:] == "._COPYING_" {
 			dst = append(dst, '%', hex[c>>4], hex[c&15])
 		} else {
 			dst = append(dst, c)
 		}
 	}
 	return dst
+}
+
+func isSpecial(c byte) bool {
+	switch c {
+	case '"', '#', '%', '\'', '*', '/', ':', '<', '=', '>', '?', '[', '\\', ']', '^', '{', '|', 0x7f:
+		return true
+	}
+	return c < ' '
 }
 
 func escapeName(text string) string { return string(appendEscaped(nil, text)) }

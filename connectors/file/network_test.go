@@ -13,10 +13,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -243,4 +246,24 @@ func TestStagesOnAnotherFilesystem(t *testing.T) {
 		equal(t, j.lines(), []string{"a"})
 		equal(t, len(j.all())+len(inFolder(t, elsewhere).all()), 1)
 	}
+}
+
+func TestS3FilesOfSeveralParts(t *testing.T) {
+	p, u := inS3(t), server(t, "CULVERT_TEST_S3")
+	j, line := newJob(t, p), strings.Repeat("0123456789", 100_000)
+	secret, _ := u.User.Password()
+	client, err := minio.NewCore(u.Host, &minio.Options{Creds: credentials.NewStaticV4(u.User.Username(), secret, ""), Region: "us-east-1"})
+	must(t, err)
+	ours, theirs := p.root[1:]+"/.culvert-"+j.env.Owner+"/.x.tmp", p.root[1:]+"/.culvert-00000000000000bb/.x.tmp"
+	for _, key := range []string{ours, theirs} {
+		id, err := client.NewMultipartUpload(t.Context(), u.Path[1:], key, minio.PutObjectOptions{})
+		must(t, err)
+		defer func() { _ = client.AbortMultipartUpload(t.Context(), u.Path[1:], key, id) }()
+	}
+	must(t, j.write(`path = "@"`, textRows("t", "v", slices.Repeat([]string{line}, 20)...)))
+	equal(t, j.lines(), slices.Repeat([]string{line}, 20))
+	left, err := client.ListMultipartUploads(t.Context(), u.Path[1:], p.root[1:], "", "", "", 1000)
+	must(t, err)
+	equal(t, len(left.Uploads), 1)
+	equal(t, left.Uploads[0].Key, theirs)
 }

@@ -69,6 +69,9 @@ func (s *sink) Inspect(ctx context.Context, tables []*connector.Table, resumed b
 			continue
 		}
 		target := connector.Target{Name: s.Address(s.target(l)), Delivery: connector.Transactional, Serial: !o.hasUniqueNames(), Whole: o.isWhole()}
+		if t.Changes && o.ChangesAsRows == nil {
+			s.env.Warn("write_changes_as_rows", fmt.Sprintf("table %s: %v", t.ID, errChanges))
+		}
 		if s.isBinary() {
 			target.Key = []int{l.picked[binary.RelativePath]}
 		}

@@ -231,13 +231,22 @@ func TestCommitsAStoredTokenThatIsHalfDone(t *testing.T) {
 	})
 }
 
-func TestRefusesChanges(t *testing.T) {
+func TestChangesAreNeverWrittenSilently(t *testing.T) {
 	j, b := newJob(t, onDisk(t)), textRows("t", "id", "1", "2")
 	b.Ops = []connector.Op{connector.Insert, connector.Delete}
-	fails(t, j.write(`path = "@"`, b), `key id="2"`, "RowKindExtractor")
-	b.Table.Changes, b.Ops = true, nil
+	fails(t, j.write(`path = "@"`, b), `key id="2"`, "DELETE")
+	b.Table.Changes = true
+	fails(t, j.write(`path = "@", write_changes_as_rows = false`, b), "RowKindExtractor")
+	j.env.Streaming = true
 	fails(t, j.write(`path = "@"`, b), "RowKindExtractor")
 	equal(t, len(j.all()), 0)
+
+	must(t, j.write(`path = "@", write_changes_as_rows = true`, b))
+	equal(t, j.warnings, nil)
+	j.env.Streaming = false
+	must(t, j.write(`path = "@"`, b))
+	j.warned("RowKindExtractor")
+	equal(t, j.lines(), []string{"1", "1", "2", "2"})
 }
 
 func TestRefusesBadOptions(t *testing.T) {

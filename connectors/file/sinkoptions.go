@@ -36,6 +36,8 @@ type writeOptions struct {
 type rowOptions struct {
 	Columns []string `opt:"sink_columns" placeholders:"true" help:"The columns to write, in this order."`
 
+	ChangesAsRows *bool `opt:"write_changes_as_rows" help:"Whether updates and deletes are written like inserts. Unset, a batch job does so with a warning, and a streaming job is refused."`
+
 	NameExpression string `opt:"file_name_expression" default:"${transactionId}" placeholders:"true" help:"The start of each file's name. It may hold ${transactionId}, ${now} and ${uuid}."`
 	NameTime       string `opt:"filename_time_format" default:"yyyy.MM.dd" help:"Java pattern of ${now}."`
 	Extension      string `opt:"filename_extension" help:"The ending of each file's name. Unset, it is the format's."`

@@ -39,20 +39,32 @@ type readOptions struct {
 // tableSchema is a schema block that may name the table and leave its columns to the files.
 type tableSchema struct {
 	schema.Block
-	nameOnly *connector.Table
+	nameOnly *tableName
+}
+
+type tableName struct {
+	Table       string `opt:"table"`
+	SchemaFirst bool   `opt:"schema_first"`
+	Comment     string `opt:"comment"`
 }
 
 func (s *tableSchema) UnmarshalConfig(c *connector.Config) error {
-	var name struct {
-		Table       string `opt:"table" required:"true"`
-		SchemaFirst bool   `opt:"schema_first"`
-		Comment     string `opt:"comment"`
+	if name := new(tableName); options.Decode(c, name, nil) == nil {
+		s.nameOnly = name
+		return nil
 	}
-	if options.Decode(c, &name, nil) != nil {
-		return s.Block.UnmarshalConfig(c)
+	return s.Block.UnmarshalConfig(c)
+}
+
+// table takes a nil block too.
+func (s *tableSchema) table(output string) *connector.Table {
+	var name tableName
+	if s != nil && s.nameOnly == nil {
+		return s.Table(output)
+	} else if s != nil {
+		name = *s.nameOnly
 	}
-	s.nameOnly = &connector.Table{ID: schema.ParseTableID(name.Table, name.SchemaFirst), Comment: name.Comment}
-	return nil
+	return &connector.Table{ID: schema.ParseTableID(cmp.Or(name.Table, output, "default.default.default"), name.SchemaFirst), Comment: name.Comment}
 }
 
 func newFeed(env connector.Env, c *connection, o readOptions) (*feed, error) {
@@ -96,10 +108,7 @@ func newFeed(env connector.Env, c *connection, o readOptions) (*feed, error) {
 	}
 	problems = append(problems, err)
 
-	f.declared = &connector.Table{ID: schema.ParseTableID(cmp.Or(env.Output, "default.default.default"), false)}
-	if o.Schema != nil {
-		f.declared = cmp.Or(o.Schema.nameOnly, o.Schema.Table(env.Output))
-	}
+	f.declared = o.Schema.table(env.Output)
 	if f.isBinary() && len(f.declared.Columns) > 0 {
 		env.Warn("schema", "the columns in schema have no effect on binary files")
 		f.declared = &connector.Table{ID: f.declared.ID}

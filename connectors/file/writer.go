@@ -83,16 +83,20 @@ func (w *writer) partition(l *layout, below []byte) *partition {
 	return p
 }
 
-func onlyInserts(b connector.Batch) error {
+// checkOps guards against a source that did not say that its table has changes.
+func checkOps(b connector.Batch) error {
+	if b.Table.Changes {
+		return nil
+	}
 	if row := slices.IndexFunc(b.Ops, func(op connector.Op) bool { return op != connector.Insert }); row >= 0 {
-		return &connector.ValueError{Table: b.Table.ID.String(), Key: b.Key(row), Err: errChanges}
+		return &connector.ValueError{Table: b.Table.ID.String(), Key: b.Key(row), Err: fmt.Errorf("its source promised only inserts, and this row is %s", b.Op(row))}
 	}
 	return nil
 }
 
 func (w *writer) Write(ctx context.Context, b connector.Batch) error {
 	l := w.layouts[b.Table]
-	if err := cmp.Or(ctx.Err(), onlyInserts(b), w.checkCharset(b, l)); err != nil {
+	if err := cmp.Or(ctx.Err(), checkOps(b), w.checkCharset(b, l)); err != nil {
 		return err
 	}
 	rows := l.pick(b)

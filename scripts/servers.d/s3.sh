@@ -31,7 +31,9 @@ s3_start() {
 			-master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=32 -filer -filer.localSocket="$dir/filer.sock" \
 			-s3 -s3.port="$port" -s3.port.iceberg=0 -s3.config="$dir/s3.json" -s3.localSocket="$dir/s3.sock"
 	else
-		background gofakes3 "$programs/gofakes3" -quiet -host "127.0.0.1:$port" -backend bolt -bolt.db "$dir/data/objects.db"
+		# In memory, as its bolt backend crashes on a copy. The link puts $dir in the command line.
+		ln -sf "$programs/gofakes3" "$dir/gofakes3"
+		background gofakes3 "$dir/gofakes3" -quiet -host "127.0.0.1:$port" -backend memory
 	fi
 }
 
