@@ -45,7 +45,7 @@ func Compile(pattern string) (*Pattern, error) {
 	c := compiler{rest: pattern}
 	items, needs, err := c.sequence(0)
 	if err == nil && c.seen['Y'] && !c.seen['w'] {
-		err = errors.New("Y is the week-based year, which is off by one around New Year; write y")
+		err = errors.New("the letter Y is the week-based year, which is off by one around New Year; write y")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("date pattern %q: %w", pattern, err)

@@ -151,9 +151,9 @@ func TestFailuresNameTheRow(t *testing.T) {
 
 func TestAllProblemsAreReported(t *testing.T) {
 	in := table(t, "id int", "name string")
-	_, _, err := bind(in, "select nmae, my_udf(id) + 1 a,\n  upper(id) b, id, id from t where name")
+	_, _, err := bind(in, "select namx, my_udf(id) + 1 a,\n  upper(id) b, id, id from t where name")
 	want := []string{
-		`line 1, column 8 of the query: unknown column "nmae"; did you mean "name"?`,
+		`line 1, column 8 of the query: unknown column "namx"; did you mean "name"?`,
 		"line 1, column 14 of the query: unknown function MY_UDF (user-defined functions are Java code",
 		"line 2, column 9 of the query: in UPPER(s), s must be text, not int",
 		`line 2, column 20 of the query: the result would have two columns named "id"`,

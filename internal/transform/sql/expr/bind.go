@@ -50,10 +50,12 @@ var (
 	instant   = connector.Type{Kind: connector.TimestampTZ}
 )
 
+// mostProblems is where binding gives up, so that a long, wrong query is refused quickly.
+const mostProblems = 100
+
 // Refuse reports a problem at a byte offset of the query.
 func (b *Binder) Refuse(at int, format string, args ...any) *Expr {
-	const mostReported = 100
-	if len(b.Problems) < mostReported {
+	if len(b.Problems) < mostProblems {
 		b.Problems = append(b.Problems, syntax.ErrorAt(b.Query, at, fmt.Errorf(format, args...)))
 	}
 	return invalid
@@ -75,6 +77,9 @@ func (b *Binder) Condition(n *syntax.Node) *Expr {
 
 // Bind types an expression.
 func (b *Binder) Bind(n *syntax.Node) *Expr {
+	if len(b.Problems) == mostProblems {
+		return invalid
+	}
 	s := site{Binder: b, at: n.At, name: n.Text}
 	if column, ok := b.ColumnOf(n); ok {
 		return s.column(column)

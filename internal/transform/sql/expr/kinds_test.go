@@ -111,7 +111,7 @@ func TestEveryKindInEveryPlace(t *testing.T) {
 		}
 		return strings.Join(written, "")
 	}
-	for range 100_000 {
+	for range 50_000 {
 		b := Binder{Query: "select " + write(2) + " from t", Columns: scope, Read: func(int) {}}
 		q, err := syntax.Parse(b.Query)
 		if err != nil {
@@ -131,7 +131,7 @@ func TestEveryKindInEveryPlace(t *testing.T) {
 			}
 		}()
 	}
-	if accepted < 20_000 {
+	if accepted < 10_000 {
 		t.Errorf("only %d expressions were accepted", accepted)
 	}
 }

@@ -1,7 +1,7 @@
 // Package realmath computes elementary functions with spare digits and rounds once.
 //
 // Go's own can be a few units off in the last place, and differ between processors:
-// math.Log10(1000) is not 3. Java's and PostgreSQL's nearly always give the nearest float,
+// math.Log10(1000) is not 3. Java's logarithms, powers and sines nearly always give the nearest float,
 // and jobs compare doubles exactly. Extreme arguments are left to the standard library.
 package realmath
 
