@@ -26,7 +26,9 @@ type group struct {
 }
 
 var groups = []group{
-	// One line for each file.
+	{"databases", databases},
+	{"checkpoints", checkpoints},
+	{"files", files},
 	{"transform", transformQueries},
 }
 

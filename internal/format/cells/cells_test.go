@@ -70,6 +70,7 @@ func TestInference(t *testing.T) {
 		{cells: "1,234|5,678", mark: ".", want: "bigint", values: "1234|5678"},
 		{cells: "192.168.100.200", commas: true, want: "string", doubt: "decimal_separator"},
 		{cells: "1|2|n/a", want: "string", doubt: `"n/a"`},
+		{cells: "$1.50|$2", want: "string", doubt: "unit"},
 		{cells: "TRUE|false", want: "boolean", values: "true|false"},
 		{cells: "Y|N", want: "string"},
 		{cells: "2024-01-31|2024/2/1|1 Mar 2024|2024年4月1日", want: "date", values: "2024-01-31|2024-02-01|2024-03-01|2024-04-01"},

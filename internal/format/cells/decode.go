@@ -178,7 +178,11 @@ var (
 )
 
 func (d *decoder) readNumber(text []byte) (number, error) {
-	if point := d.habit.point; point == '.' || point == ',' {
+	point := d.habit.point
+	if point == contested && !d.habit.Inferred && d.out.Type().Kind.IsInteger() {
+		point = ',' // a whole number's 1.500 agrees with the file's decimal commas
+	}
+	if point == '.' || point == ',' {
 		if n, ok := respell(d.scratch[0][:0], text, point); ok {
 			return n, nil
 		}

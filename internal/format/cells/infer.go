@@ -3,6 +3,7 @@ package cells
 import (
 	"bytes"
 	"fmt"
+	"unicode"
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/scalar"
@@ -50,7 +51,7 @@ func (s *Survey) Habit(column int) Habit {
 	if h.point == 0 {
 		h.point = e.provenMark()
 	}
-	if h.point != 0 || !s.Commas {
+	if h.point != 0 {
 		return h
 	}
 	if s.proven == nil {
@@ -61,10 +62,13 @@ func (s *Survey) Habit(column int) Habit {
 			}
 		}
 	}
-	if s.proven[1] {
-		if h.point = contested; !s.proven[0] && e.numbers[0].fractions == 0 {
-			h.point = ','
-		}
+	switch points, commas := s.proven[0], s.proven[1] && s.Commas; {
+	case commas && !points && e.numbers[0].fractions == 0:
+		h.point = ','
+	case commas:
+		h.point = contested
+	case points && !s.proven[1] && e.numbers[0].grouped:
+		h.point = '.'
 	}
 	return h
 }
@@ -88,6 +92,8 @@ func (s *Survey) Seen(column int) bool { return s.column(column).cells > 0 }
 func (s *Survey) Type(column int) (t connector.Type, doubt string) {
 	e, text := s.column(column), connector.String.Type()
 	switch {
+	case e.others > 0 && hasUnit(e.other):
+		return text, fmt.Sprintf("values like %q carry a unit; remove it, or convert them in a transform", e.other)
 	case e.cells == 0 || e.code || e.others > plainlyText:
 		return text, ""
 	case e.others > 0:
@@ -111,6 +117,14 @@ func (s *Survey) Type(column int) (t connector.Type, doubt string) {
 		return text, fmt.Sprintf(`the decimal mark in numbers like %q is not certain; set decimal_separator to "." or ","`, e.marked)
 	}
 	return numbers.numberType(), ""
+}
+
+// hasUnit reports whether a cell is a number with a currency or percent sign.
+func hasUnit(cell []byte) bool {
+	bare := bytes.TrimFunc(cell, func(r rune) bool { return r == '%' || unicode.Is(unicode.Sc, r) })
+	_, pointed := respell(nil, trim(bare), '.')
+	_, commaed := respell(nil, trim(bare), ',')
+	return len(bare) < len(cell) && (pointed || commaed)
 }
 
 func (e *evidence) dateType(known order) (t connector.Type, doubt string) {

@@ -83,6 +83,16 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestThousandsInWholeNumbers(t *testing.T) {
+	const fields = "n=int, d=double"
+	asCSV.Check(t, []texttest.Case{
+		{Name: "commas", Schema: fields, File: "\"1,500\",2.5\n", Rows: `[1500,2.5]`},
+		{Name: "points", Schema: fields, File: "1.500;2,5\n", Options: `delimiter=";"`, Rows: `[1500,2.5]`},
+		{Name: "no evidence", Schema: fields, File: "\"1,500\",2\n", Error: "set decimal_separator"},
+		{Name: "perhaps a list", File: "n,d\n\"1,500\",2.5\n", Rows: `["1,500",2.5]`, Warning: "set decimal_separator"},
+	})
+}
+
 func TestHeaders(t *testing.T) {
 	asCSV.Check(t, []texttest.Case{
 		{Name: "each file's own", Options: byName, Schema: idNote, File: "id,note\n1,a\n", Second: " NOTE ;x;Id\nb;y;2\n", Rows: `[1,"a"] [2,"b"]`},
