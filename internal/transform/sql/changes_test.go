@@ -79,6 +79,7 @@ func TestExplode(t *testing.T) {
 	expect(t, b, "select id, upper(s) s from t lateral view explode(split(s, ',')) as s where s = 'x,y'", "1|X", "1|Y")
 	expect(t, b, "select * from t lateral view explode(split(s, ',')) as s lateral view outer explode(array(7, 8)) as a where id = 2", "2|z|7", "2|z|8")
 	expect(t, b, "select id, upper(v.part) from t lateral view explode(split(s, ',')) v as part where part <> 'x'", "1|Y", "2|Z")
+	expect(t, b, "select v.*, t.* from t lateral view explode(a) v as n where n = 1", "1|1|x,y|[1,null]")
 	expectError(t, b, "select cast(part as int) from t lateral view explode(split(s, ',')) as part where part = 'z'", "key id=2")
 }
 

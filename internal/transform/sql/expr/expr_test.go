@@ -154,6 +154,8 @@ func TestTextAndArrays(t *testing.T) {
 		lpad('x', 2000000000) !! longer than 256 MiB
 		regexp_replace(space(100000), ' ', space(100000)) !! longer than 256 MiB
 		regexp_replace(space(100000), '.+', repeat('$0', 100000)) !! longer than 256 MiB
+		regexp_like('a' || char(10) || 'b', '^b', 'm') and regexp_like(char(10), '.', 'n') and not regexp_like('A', 'a', 'ic') => true boolean
+		regexp_like('a', 'a', 'g') !! unknown flag
 		regexp_like('a', '(') !! column 25
 		regexp_replace('a', 'a', '$2') !! column 33
 		char(55296) !! no character
@@ -182,6 +184,19 @@ func TestZones(t *testing.T) {
 		dateadd('2024-03-30T11:00:00Z' at time zone 'Europe/Berlin', 1) => 2024-03-31 10:00:00Z timestamp_tz
 		datediff(now(), now() at time zone 'UTC', 'MINUTE') => 0 bigint
 		now() at time zone 'Moon/Base' !! unknown time zone`)
+}
+
+func TestDateParts(t *testing.T) {
+	check(t, `
+		extract(century from date '2000-12-31') => 20 int
+		extract(century from date '2001-01-01') => 21 int
+		extract(millennium from date '2001-01-01') => 3 int
+		extract(decade from date '2019-12-31') => 201 int
+		extract(week from date '2024-12-30') => 53 int
+		extract(millisecond from time '10:00:05.123456') => 123 int
+		extract(microseconds from time '10:00:05.123456') => 123456 int
+		extract(fortnight from now()) !! unknown field
+		year(time '10:00:00') !! a time has no YEAR`)
 }
 
 func TestDatesOffTheCalendar(t *testing.T) {
