@@ -115,7 +115,6 @@ func (s *source) lookUp(ctx context.Context) (inputs []*input, problems []error,
 			inputs = append(inputs, &input{options: e, id: id, home: s.traits.Home(id)})
 		}
 	}
-	inputs = withoutOverlaps(inputs)
 	byHome := map[string][]*input{}
 	for _, in := range inputs {
 		if in.options.Path != "" {
@@ -127,7 +126,7 @@ func (s *source) lookUp(ctx context.Context) (inputs []*input, problems []error,
 			return nil, nil, err
 		}
 	}
-	return inputs, problems, nil
+	return withoutOverlaps(inputs), problems, nil
 }
 
 // withoutOverlaps drops a table that a pattern matched if another entry reads it too.
@@ -162,6 +161,9 @@ func (s *source) describe(ctx context.Context, conn sqldb.Conn, group []*input) 
 				in.table = tables[0]
 			}
 			tables = tables[1:]
+		}
+		if in.table != nil {
+			in.id = in.table.ID
 		}
 	}
 	return nil

@@ -134,6 +134,11 @@ func (db *DB) In(t testing.TB) *DB {
 	return &other
 }
 
+// IsMariaDB asks the server, since MariaDB stands in for MySQL where that cannot be installed.
+func (db *DB) IsMariaDB() bool {
+	return db.Kind != SQLite && strings.Contains(db.Rows("SELECT version()")[0], "MariaDB")
+}
+
 // Options returns the Jdbc connector's options for the database, as a job file has them.
 func (db *DB) Options() string {
 	if db.Kind == SQLite {

@@ -66,7 +66,7 @@ func (c *conn) describe(ctx context.Context, t *sqldb.Table, hasRowID bool) erro
 		column := column(row[0], row[1])
 		column.NotNull, column.Generated = row[2] == "1", row[5] != "0"
 		if c.writes {
-			column.Length = 0 // never enforced
+			column.Length, column.FractionDigits = 0, nil // never enforced
 		}
 		column.Required = column.NotNull && row[3] == "" && !column.Generated
 		if text := strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(row[3], "'"), "'"), "''", "'"); quoteString(text) == row[3] ||

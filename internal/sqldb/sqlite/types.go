@@ -88,12 +88,19 @@ func column(name, declared string) sqldb.Column {
 			c.Type.Kind = connector.Bytes
 		}
 	}
+	if kind := c.Type.Kind; kind >= connector.Time && kind <= connector.TimestampTZ && parameters != "" && size >= 0 {
+		c.FractionDigits = new(min(size, 6))
+	}
 	return c
 }
 
 // typeName spells the type of a created column. Names with TEXT in them keep SQLite from
 // turning digits into a REAL.
 func typeName(c *connector.Column) string {
+	digits := ""
+	if c.FractionDigits != nil && *c.FractionDigits < 6 {
+		digits = fmt.Sprintf("(%d)", *c.FractionDigits)
+	}
 	switch t := c.Type; t.Kind {
 	case connector.Bool:
 		return "BOOLEAN"
@@ -121,13 +128,13 @@ func typeName(c *connector.Column) string {
 	case connector.Date:
 		return "DATE"
 	case connector.Time:
-		return "TIME"
+		return "TIME" + digits
 	case connector.Duration:
-		return "DURATION"
+		return "DURATION" + digits
 	case connector.Timestamp:
-		return "DATETIME"
+		return "DATETIME" + digits
 	case connector.TimestampTZ:
-		return "TIMESTAMPTZ"
+		return "TIMESTAMPTZ" + digits
 	}
 	return "JSON_TEXT"
 }
