@@ -145,6 +145,12 @@ type memorySink struct {
 	*memory
 	owner string
 	known sync.Map // the tokens that this value made
+	open  chan struct{}
+}
+
+func (s *memorySink) Close() error {
+	close(s.open)
+	return nil
 }
 
 type memoryWriter struct {
@@ -154,7 +160,9 @@ type memoryWriter struct {
 
 func (m *memory) sink() sinkSuite {
 	def := connector.DefineSink("Memory", "", func(env connector.Env, _ memoryOptions) (connector.Sink, error) {
-		return &memorySink{memory: m, owner: env.Owner}, nil
+		s := &memorySink{memory: m, owner: env.Owner, open: make(chan struct{})}
+		go func() { <-s.open }() // as a connection would
+		return s, nil
 	})
 	return sinkSuite{def, SinkFixture{Target: func(_ *testing.T, table *connector.Table) (string, func() []Row) {
 		return m.reset(table, nil), func() []Row { return slices.Clone(m.visible) }

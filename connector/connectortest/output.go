@@ -38,10 +38,9 @@ func (s sinkSuite) newOutput(tr *trial, table *connector.Table) *output {
 	return out
 }
 
-// anotherJob has the same options and another owner.
+// anotherJob has the same options and another owner. The caller closes it.
 func (out *output) anotherJob() *output {
 	tr := &trial{t: out.t, ctx: out.ctx}
-	out.t.Cleanup(func() { _ = tr.closeAll() })
 	other := &output{trial: tr, def: out.def, env: tr.env(), options: out.options, table: out.table, visible: out.visible}
 	other.env.JobID++
 	return other

@@ -194,11 +194,12 @@ func commitPartlyDone(out *output) error {
 }
 
 // sweep has two jobs stage work in one place, and one of them crash before its checkpoint.
-func sweep(out *output) error {
+func sweep(out *output) (err error) {
 	if out.target.Whole {
 		return fmt.Errorf("%w: two jobs cannot share the target", errNotApplicable)
 	}
 	other := out.anotherJob()
+	defer func() { err = errors.Join(err, other.closeAll()) }()
 	theirs := numbered(11, 20, "theirs")
 	var orphans []connector.Token
 	return steps(out.needs(connector.Transactional),
