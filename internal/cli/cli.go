@@ -54,11 +54,12 @@ func Main(args []string, plugins job.Registry) int {
 	if err == nil {
 		return a.exitCode
 	}
-	a.console.print("error: ", strings.TrimSpace(err.Error()))
 	if !started {
-		a.console.print("", "See culvert --help.")
+		a.console.print("", "error: "+strings.TrimSpace(err.Error())+"\nSee culvert --help.")
+		return exitInvalid
 	}
-	if !started || errors.As(err, new(job.InvalidError)) {
+	a.console.print("error: ", err.Error())
+	if errors.As(err, new(job.InvalidError)) {
 		return exitInvalid
 	}
 	return exitFailed

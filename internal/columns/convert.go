@@ -148,6 +148,9 @@ func (c *converter) append(out *connector.ColumnBuilder, from *connector.Type, v
 		return nil
 	}
 	c.text = from.AppendText(c.text[:0], values, row)
+	if (f == connector.Float32 || f == connector.Float64) && t.IsNumber() && t != connector.Float32 {
+		c.text = wholeInFull(c.text, values, row)
+	}
 	if err := c.appendText(out, f); err != nil {
 		if errors.Is(err, errInexact) {
 			return fmt.Errorf("%.60s does not fit %s exactly", c.text, out.Type())
@@ -155,6 +158,20 @@ func (c *converter) append(out *connector.ColumnBuilder, from *connector.Type, v
 		return err
 	}
 	return nil
+}
+
+// wholeInFull spells out a float that is a 64-bit integer, whose shortest text may name a neighbouring integer.
+func wholeInFull(shortest []byte, values arrow.Array, row int) []byte {
+	var v float64
+	if singles, ok := values.(*array.Float32); ok {
+		v = float64(singles.Value(row))
+	} else {
+		v = values.(*array.Float64).Value(row)
+	}
+	if v != math.Trunc(v) || math.Abs(v) > 1<<64 {
+		return shortest
+	}
+	return strconv.AppendFloat(shortest[:0], v, 'f', 0, 64)
 }
 
 func appendWidened(out *connector.ColumnBuilder, values arrow.Array, row int) {

@@ -20,8 +20,10 @@ func (s *Source) project() {
 	for i, whole := range s.Flows {
 		var kept []int
 		origins := slices.Repeat([]int{transform.Computed}, len(whole.Table.Columns))
-		for column, used := range whole.usedColumns() {
-			if used {
+		usedColumns := whole.usedColumns()
+		for column, used := range usedColumns {
+			// Rows cannot be counted without a column.
+			if used || (column == 0 && !slices.Contains(usedColumns, true)) {
 				origins[column], kept = len(kept), append(kept, column)
 			}
 		}
@@ -51,9 +53,10 @@ func (f *Flow) usedColumns() []bool {
 		key = f.Table.UniqueKey()
 	}
 	for i, c := range f.Table.Columns {
-		used[i] = used[i] || slices.Contains(key, c.Name) || (i == 0 && len(key) == 0)
+		used[i] = used[i] || slices.Contains(key, c.Name)
 	}
 	for _, stage := range f.Stages {
+		used[0] = used[0] || (len(key) == 0 && len(stage.Reads) > 0)
 		for _, column := range stage.Reads {
 			used[column] = true
 		}

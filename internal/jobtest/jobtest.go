@@ -40,7 +40,7 @@ type Result struct {
 	Counts   checkpoint.Counts
 }
 
-// Run loads and runs a job, without retries unless it asks for them.
+// Run loads and runs a job. A batch job gets no retries unless it asks for them.
 func Run(t testing.TB, text string, with With) (Result, error) {
 	t.Helper()
 	c := &capture{Result: Result{ByTable: map[string][]string{}}}
@@ -57,7 +57,7 @@ func Run(t testing.TB, text string, with With) (Result, error) {
 	if err != nil {
 		return c.Result, err
 	}
-	if j.RetryTimes == nil {
+	if j.RetryTimes == nil && !j.Streaming() {
 		j.RetryTimes = new(0)
 	}
 	var log strings.Builder

@@ -47,13 +47,19 @@ func (d *decoder) note(at connector.Position, format string, args ...any) {
 
 func (d *decoder) block(block *connector.Config, into reflect.Value, at connector.Position) {
 	used, known := map[*connector.Config]bool{}, []string{}
-	for _, f := range fieldsOf(into.Type()) {
+	fields := fieldsOf(into.Type())
+	for _, f := range fields {
+		known = append(known, f.Names...)
+	}
+	for _, f := range fields {
 		var value *connector.Config
 		var spelling string
 		for _, name := range f.Names {
-			known = append(known, name)
 			found := Find(block, name)
-			if used[found] = true; found != nil && value == nil {
+			if used[found] = true; f.TypeName() == "block" {
+				found = gatherDotted(block, name, found, known, used)
+			}
+			if found != nil && value == nil {
 				value, spelling = found, name
 			} else if found != nil {
 				d.note(found.At, "%s has no effect, as %s is set", name, spelling)
@@ -75,6 +81,28 @@ func (d *decoder) block(block *connector.Config, into reflect.Value, at connecto
 		}
 	}
 	d.reportUnknown(block, "", used, known)
+}
+
+// gatherDotted adds keys such as schema.fields to the block that they name, which may be nil.
+func gatherDotted(outer *connector.Config, name string, block *connector.Config, known []string, used map[*connector.Config]bool) *connector.Config {
+	if block != nil && block.Kind != connector.ConfigObject {
+		return block
+	}
+	var members []*connector.Config
+	for _, item := range outer.Items {
+		if key, inside := strings.CutPrefix(item.Key, name+"."); inside && !slices.Contains(known, item.Key) && block.Get(key) == nil {
+			member := *item
+			member.Key, used[item] = key, true
+			members = append(members, &member)
+		}
+	}
+	if members == nil {
+		return block
+	}
+	if block == nil {
+		block = &connector.Config{At: members[0].At}
+	}
+	return &connector.Config{Kind: connector.ConfigObject, Key: name, At: block.At, Items: slices.Concat(block.Items, members)}
 }
 
 func (d *decoder) reportUnknown(block *connector.Config, prefix string, used map[*connector.Config]bool, known []string) {

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	_ "modernc.org/sqlite"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"culvert": main}) }
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("CULVERT_STATE_DIR", filepath.Join(env.WorkDir, "state"))
+			return os.CopyFS(filepath.Join(env.WorkDir, "examples"), os.DirFS("../../examples"))
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"sqlite": sqlite, "await": await},
+	})
+}
+
+// sqlite FILE SQL prints the first column of the result.
+func sqlite(ts *testscript.TestScript, _ bool, args []string) {
+	db, err := sql.Open("sqlite", ts.MkAbs(args[0]))
+	ts.Check(err)
+	defer db.Close()
+	rows, err := db.Query(args[1])
+	ts.Check(err)
+	defer rows.Close()
+	for rows.Next() {
+		var value string
+		ts.Check(rows.Scan(&value))
+		fmt.Fprintln(ts.Stdout(), value)
+	}
+	ts.Check(rows.Err())
+}
+
+// await waits until a running job has stored a checkpoint with some rows in it.
+func await(ts *testscript.TestScript, _ bool, _ []string) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		ts.Check(ts.Exec("culvert", "--get_running_job_metrics"))
+		if metrics := ts.ReadFile("stdout"); strings.Contains(metrics, "SinkWriteCount") && !strings.Contains(metrics, `"0"`) {
+			return
+		}
+	}
+	ts.Fatalf("no job stored a checkpoint")
+}
