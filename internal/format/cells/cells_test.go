@@ -139,6 +139,8 @@ func TestDeclared(t *testing.T) {
 		{connector.Bool.Type(), "Yes", "true", ""}, {connector.Bool.Type(), "2", "", "true or false"},
 		{date, "2024-01-31 00:00:00", "2024-01-31", ""}, {date, "2024-01-31 00:00:01", "", "time of day"},
 		{date, "01/02/2024", "", "date_format"}, {date, "45322", "", "date_format"},
+		{date, "2019-06-00", "2019-06-00", ""}, {date, "2023-02-30", "", "not a date"},
+		{connector.Timestamp.Type(), "0000-00-00 00:00:00", "0000-00-00 00:00:00", ""},
 		{connector.Time.Type(), "9:05 PM", "21:05:00", ""}, {connector.Time.Type(), "24:00:00", "24:00:00", ""},
 		{connector.TimestampTZ.Type(), "2024-01-31 10:00", "2024-01-31 10:00:00Z", ""},
 	} {

@@ -237,9 +237,28 @@ func (d *decoder) decodeNumber(text []byte) error {
 	return d.parse(n.plain)
 }
 
+// appendZeroDate takes MySQL's 0000-00-00 and 2019-06-00. Any other impossible date is a mistake.
+func (d *decoder) appendZeroDate(text []byte) bool {
+	if len(text) < len("0000-00-00") || !bytes.Contains(text[:len("0000-00-00")], []byte("-00")) {
+		return false
+	}
+	kind := d.out.Type().Kind
+	if days, err := scalar.ParseDate(text, scalar.PartialDates); err == nil && kind == connector.Date {
+		d.out.AppendInt32(days)
+	} else if micros, zoned, err := scalar.ParseTimestamp(text, scalar.PartialDates); err == nil && !zoned && kind != connector.Date {
+		d.out.AppendInt64(micros)
+	} else {
+		return false
+	}
+	return true
+}
+
 func (d *decoder) decodeMoment(text []byte) error {
 	m, err := d.moment(text)
 	if err != nil {
+		if !d.habit.Inferred && d.appendZeroDate(text) {
+			return nil
+		}
 		// Infinity and years of other lengths are only spelled one way.
 		plain := d.parse(text)
 		if plain == nil || errors.Is(plain, scalar.ErrNanos) {
