@@ -1,0 +1,43 @@
+package docs
+
+import (
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// The rules of docs/architecture.md. They cover what a package imports through others too.
+func TestImportsPointOneWay(t *testing.T) {
+	const module = "github.com/culvert-data/culvert/"
+	const core = `internal/(job|drive|engine|checkpoint|state|service)`
+	rules := []struct{ from, never string }{
+		{`connector`, `connectors/.*|internal/([^s].*|s[^c].*|schema)`},
+		{`connectors/.*|internal/(sqldb|store|format|transform)(/.*)?`, core + `|internal/cli`},
+		{core, `connectors/.*|internal/(cli|sqldb|store|format)(/.*)?`},
+		{`internal/(job|drive|checkpoint)`, `internal/(engine|state|service)`},
+	}
+	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, rule := range rules {
+		from, never := regexp.MustCompile("^"+module+"("+rule.from+")$"), regexp.MustCompile("^"+module+"("+rule.never+")$")
+		applied := false
+		for line := range strings.Lines(string(listing)) {
+			names := strings.Fields(line)
+			if !from.MatchString(names[0]) {
+				continue
+			}
+			applied = true
+			for _, imported := range names[1:] {
+				if never.MatchString(imported) {
+					t.Errorf("%s imports %s", names[0], imported)
+				}
+			}
+		}
+		if !applied {
+			t.Errorf("no package matches %s", rule.from)
+		}
+	}
+}
