@@ -87,7 +87,7 @@ func (s *sink) inspectTarget(ctx context.Context, files store.Store, l *layout) 
 	case err != nil:
 		return err
 	case !drop && len(found.data) > 0 && o.FileName != "":
-		return connector.BadOption("data_save_mode", "%s exists, and rows cannot be added to it; DROP_DATA replaces it", s.Address(found.data[0].Path))
+		return connector.BadOption("data_save_mode", "%s exists, and rows cannot be added to it; DROP_DATA, or --overwrite in culvert copy, replaces it", s.Address(found.data[0].Path))
 	case !drop && len(found.data) > 0:
 		return connector.BadOption("data_save_mode", "%s already has data, such as %s", s.Address(l.folder), path.Base(found.data[0].Path))
 	case !drop || o.FileName != "": // the commit replaces that file, so the old one lasts until the new one is whole

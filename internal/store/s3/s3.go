@@ -3,12 +3,14 @@ package s3
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -48,7 +50,6 @@ func (b *bucket) fail(verb, path string, err error) error {
 		return nil
 	}
 	var answer minio.ErrorResponse
-	var timeout net.Error
 	switch errors.As(err, &answer); {
 	case answer.Code == "NoSuchKey":
 		err = fs.ErrNotExist
@@ -59,13 +60,21 @@ func (b *bucket) fail(verb, path string, err error) error {
 	case answer.StatusCode == http.StatusForbidden:
 		err = fmt.Errorf("%s; check the credentials and what they may do in this bucket", answer.Code)
 	case answer.StatusCode >= 500 && answer.StatusCode != http.StatusNotImplemented, answer.StatusCode == http.StatusTooManyRequests,
-		answer.Code == "RequestTimeout", errors.As(err, &timeout) && timeout.Timeout(),
-		strings.Contains(err.Error(), "Connection closed by foreign host"): // the library drops the cause
+		answer.Code == "RequestTimeout", isUnanswered(err):
 		err = connector.Retryable(err)
 	default:
 		err = store.MarkPassing(err)
 	}
 	return fmt.Errorf("%s s3://%s%s: %w", verb, b.name, path, err)
+}
+
+// isUnanswered reports whether a request failed on its way, for a reason that may pass.
+func isUnanswered(err error) bool {
+	if dns := new(net.DNSError); errors.As(err, &dns) && dns.IsNotFound || errors.Is(err, context.Canceled) ||
+		errors.As(err, new(*tls.CertificateVerificationError)) || errors.Is(err, http.ErrSchemeMismatch) {
+		return false
+	}
+	return errors.As(err, new(*url.Error)) || errors.Is(err, context.DeadlineExceeded)
 }
 
 func describe(object minio.ObjectInfo) store.File {
@@ -183,7 +192,9 @@ func (w writer) Close() error {
 	}
 	ctx, cancel := limit(w.ctx, size)
 	defer cancel()
-	options := minio.PutObjectOptions{ServerSideEncryption: w.bucket.encryption}
+	// Without TLS the library would sign the body in chunks, and some servers store those signatures as data.
+	plain := w.bucket.client.EndpointURL().Scheme == "http"
+	options := minio.PutObjectOptions{ServerSideEncryption: w.bucket.encryption, DisableContentSha256: plain, SendContentMd5: plain}
 	if _, err := w.bucket.client.PutObject(ctx, w.bucket.name, key(w.path), io.NewSectionReader(w.scratch, 0, size), size, options); err != nil {
 		return w.bucket.fail("write", w.path, err)
 	}
