@@ -66,11 +66,13 @@ func New(req Request) (Job, error) {
 	switch {
 	case sourceErr != nil || sinkErr != nil:
 		return Job{}, errors.Join(sourceErr, sinkErr)
+	case req.Parallelism < 0:
+		return Job{}, errors.New("--parallelism must be at least 1")
 	case req.Tables != "" && !source.isDatabase():
 		return Job{}, errors.New("--tables picks tables of a database, and the source is files")
 	case req.Format != "" && source.isDatabase() && sink.isDatabase():
 		return Job{}, errors.New("--format is for files, and both ends are databases")
-	case source.isDatabase() && source.database.URL == sink.database.URL:
+	case sameDatabase(source.database, sink.database):
 		return Job{}, errors.New("the source and the target are the same database")
 	}
 	if source.isDatabase() {
@@ -130,17 +132,23 @@ func (s side) name() string {
 	return strings.TrimSuffix(s.Options.Get("path").Text, "${table_name}")
 }
 
-func (s side) identity() (parts []string) {
+func (s side) identity() []string {
+	parts := []string{s.Plugin}
 	for _, item := range s.Options.Items {
-		if !isSecret(item.Key) && item.Key != "url" && item.Key != "username" {
-			parts = append(parts, item.Text)
+		text := item.Text
+		switch {
+		case isSecret(item.Key), item.Key == "username":
+			continue
+		case item.Key == "path" && s.Plugin == "LocalFile":
+			text, _ = filepath.Abs(text)
+		case item.Key == "url" && s.database.System == sqldb.SQLite:
+			text, _ = filepath.Abs(strings.TrimPrefix(s.name(), "sqlite:"))
+		case item.Key == "url":
+			text = s.name()
 		}
+		parts = append(parts, text)
 	}
-	if s.Plugin == "LocalFile" || s.database.System == sqldb.SQLite {
-		absolute, _ := filepath.Abs(strings.TrimPrefix(s.name(), "sqlite:"))
-		parts = append(parts, absolute)
-	}
-	return append(parts, s.Plugin, s.name())
+	return parts
 }
 
 func isSecret(key string) bool {

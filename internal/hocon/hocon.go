@@ -36,6 +36,8 @@ type Options struct {
 	Quoted func(text string, at connector.Position) string
 	// ReadFile reads an included file. Without it, include is refused.
 	ReadFile func(path string) ([]byte, error)
+	// Referred is told of each top-level key that a ${name} refers to.
+	Referred func(key string)
 	// Warn reports text that is valid but has no effect.
 	Warn func(at connector.Position, message string)
 }

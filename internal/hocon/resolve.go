@@ -129,6 +129,9 @@ func (r *resolver) reference(n *node, depth int) *connector.Config {
 // find walks unresolved objects as far as it can, so that a field may refer to its siblings.
 func (r *resolver) find(path []string, depth int) *connector.Config {
 	f := r.root.byKey[path[0]]
+	if f != nil && r.Referred != nil {
+		r.Referred(f.key)
+	}
 	for path = path[1:]; f != nil && len(path) > 0 && len(f.values) == 1 && f.values[0].kind == objectNode; path = path[1:] {
 		f = f.values[0].byKey[path[0]]
 	}

@@ -24,7 +24,7 @@ type Input struct {
 	// Environment and ReadFile are nil where a job may not see this machine.
 	Environment func(name string) (string, bool)
 	ReadFile    func(path string) ([]byte, error)
-	// Generated says that the user never saw the text, so messages leave out positions in it.
+	// Generated says that the user never saw the text, so its quotes hold no variables, and messages leave out positions in it.
 	Generated bool
 	// Warn gets each warning once, now or while the job runs.
 	Warn func(Problem)
@@ -86,7 +86,12 @@ func (l *loader) parse() *connector.Config {
 	if strings.EqualFold(filepath.Ext(l.File), ".sql") {
 		parse = sqljob.Parse
 	}
-	root, err := parse(l.File, l.Text, hocon.Options{Lookup: l.lookup, Quoted: l.substitute, ReadFile: l.ReadFile, Warn: l.job.warner("")})
+	referred := map[string]bool{}
+	o := hocon.Options{Lookup: l.lookup, ReadFile: l.ReadFile, Warn: l.job.warner(""), Referred: func(key string) { referred[key] = true }}
+	if !l.Generated {
+		o.Quoted = l.substitute
+	}
+	root, err := parse(l.File, l.Text, o)
 	if err != nil {
 		l.problems = place{block: &connector.Config{At: connector.Position{File: l.File}}}.problems(err)
 		return nil
@@ -103,11 +108,11 @@ func (l *loader) parse() *connector.Config {
 	// Other top-level keys may be there to be referred to, so only near misses are reported.
 	sections := []string{"env", string(RoleSource), string(RoleTransform), string(RoleSink)}
 	for _, item := range root.Items {
-		if hint := options.Suggest(item.Key, sections); slices.Contains(sections, item.Key) {
+		if hint := options.Suggest(item.Key, sections); slices.Contains(sections, item.Key) || referred[item.Key] {
 			continue
 		} else if hint != "" && item.Kind >= connector.ConfigList {
 			l.failf(item.At, "", "unknown section %q%s", item.Key, hint)
-		} else if !strings.Contains(string(l.Text), "${"+item.Key) {
+		} else {
 			l.job.warnf(item.At, "", "%q has no effect outside env, source, transform and sink", item.Key)
 		}
 	}

@@ -4,6 +4,7 @@ package all
 import (
 	"errors"
 
+	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/transform"
 	"github.com/culvert-data/culvert/internal/transform/encrypt"
 	"github.com/culvert-data/culvert/internal/transform/fields"
@@ -30,8 +31,9 @@ func Definitions() []transform.Definition {
 	}
 }
 
+// refused takes any options, so that no warning about them hides the reason.
 func refused(name, reason string) transform.Definition {
-	return transform.Define(name, "Not supported: "+reason+".", func(transform.Env, struct{}) (transform.Transform, error) {
+	return transform.Define(name, "Not supported: "+reason+".", func(transform.Env, connector.Config) (transform.Transform, error) {
 		return nil, errors.New("this transform is not supported: " + reason)
 	})
 }
