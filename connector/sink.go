@@ -90,4 +90,7 @@ const (
 	AtLeastOnce   Delivery = iota // rows since the last checkpoint may be there twice
 	Idempotent                    // rows written again replace themselves
 	Transactional                 // rows become visible only through Commit
+	// Counted is for a sink that stores no rows, in any of its targets. Its tokens are running totals:
+	// checkpoints keep the latest ones for as long as the job lasts, and Commit gets them only on a restart.
+	Counted
 )

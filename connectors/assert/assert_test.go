@@ -172,10 +172,4 @@ func TestCountsAcrossAttempts(t *testing.T) {
 	if err := second.Finish(t.Context()); err != nil || warnings != nil {
 		t.Errorf("with the tokens: %v, %v", err, warnings)
 	}
-
-	third, warnings := attempt(true, nil)
-	fourth, more := attempt(true, must(write(t, third, b)))
-	if err := fourth.Finish(t.Context()); len(warnings) != 1 || len(more) != 1 || err == nil || !strings.Contains(err.Error(), "since the job was resumed") {
-		t.Errorf("without them: %v, %v, %v", err, warnings, more)
-	}
 }

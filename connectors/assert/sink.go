@@ -18,12 +18,10 @@ var Sink = connector.DefineSink("Assert", "Fails the job unless its rows and tab
 
 type sink struct {
 	sinkOptions
-	env    connector.Env
 	tables []*connector.Table
 
 	mu      sync.Mutex
 	flushed counts
-	partial bool // whether the counts may lack rows from before a resume
 }
 
 var (
@@ -43,14 +41,14 @@ func build(env connector.Env, o sinkOptions) (connector.Sink, error) {
 	if env.Streaming && o.countsRows() {
 		env.Warn("rules", "row_rules and table-names are checked only when a job reaches the end of its input, which a streaming job may never do")
 	}
-	return &sink{sinkOptions: o, env: env, flushed: counts{}}, errors.Join(problems...)
+	return &sink{sinkOptions: o, flushed: counts{}}, errors.Join(problems...)
 }
 
-func (s *sink) Inspect(_ context.Context, tables []*connector.Table, resumed bool) ([]connector.Target, error) {
-	s.tables, s.partial = tables, resumed // until a token brings the earlier counts
+func (s *sink) Inspect(_ context.Context, tables []*connector.Table, _ bool) ([]connector.Target, error) {
+	s.tables = tables
 	targets, names := make([]connector.Target, len(tables)), s.tableNames()
 	for i, t := range tables {
-		targets[i] = connector.Target{Name: t.ID.String(), Delivery: connector.Transactional}
+		targets[i] = connector.Target{Name: t.ID.String(), Delivery: connector.Counted}
 	}
 	var problems []error
 	for _, named := range s.Rules.Tables {
@@ -64,9 +62,6 @@ func (s *sink) Inspect(_ context.Context, tables []*connector.Table, resumed boo
 
 // Prepare tests the rules that need no rows.
 func (s *sink) Prepare(context.Context) error {
-	if s.partial && s.countsRows() {
-		s.env.Warn("rules", "the checkpoint holds no row counts, so row_rules and table-names see only the rows since the job was resumed")
-	}
 	var broken []error
 	for _, t := range s.tables {
 		_, err := s.checksFor(t)
@@ -99,9 +94,6 @@ func (s *sink) Finish(context.Context) error {
 	}
 	if want, seen := sortedSet(s.Rules.TableNames), slices.Sorted(maps.Keys(s.flushed)); len(want) > 0 && !slices.Equal(want, seen) {
 		broken = append(broken, fmt.Errorf("the tables with rows are %v, but table-names lists %v", seen, want))
-	}
-	if s.partial && len(broken) > 0 {
-		return fmt.Errorf("counting only the rows since the job was resumed, %w", errors.Join(broken...))
 	}
 	return errors.Join(broken...)
 }

@@ -15,8 +15,7 @@ type counts map[string]int64
 // token carries the job's counts through a checkpoint. It holds the totals of all writers and attempts
 // so far rather than an increment, so the largest one is right, however often it is committed.
 type token struct {
-	Rows    counts `json:"rows"`
-	Partial bool   `json:"partial,omitempty"`
+	Rows counts `json:"rows"`
 }
 
 type writer struct {
@@ -60,7 +59,7 @@ func (w *writer) Flush(context.Context) ([]connector.Token, error) {
 	if clear(w.pending); len(s.flushed) == 0 {
 		return nil, nil
 	}
-	stored, err := json.Marshal(token{s.flushed, s.partial})
+	stored, err := json.Marshal(token{s.flushed})
 	return []connector.Token{stored}, err
 }
 
@@ -74,7 +73,6 @@ func (s *sink) Commit(_ context.Context, tokens []connector.Token) error {
 		if err := json.Unmarshal(stored, &t); err != nil {
 			return fmt.Errorf("the checkpoint holds row counts that cannot be read: %w", err)
 		}
-		s.partial = t.Partial
 		for table, n := range t.Rows {
 			s.flushed[table] = max(s.flushed[table], n)
 		}

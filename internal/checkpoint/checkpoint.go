@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/culvert-data/culvert/connector"
 )
@@ -40,6 +41,7 @@ type Sink struct {
 	Prepared bool              `json:"prepared"`          // its save modes have run
 	Targets  map[string]string `json:"targets,omitempty"` // by the name of the incoming table
 	Tokens   []connector.Token `json:"tokens,omitempty"`
+	Totals   []connector.Token `json:"totals,omitempty"` // the latest tokens of a sink that only counts
 }
 
 // Counts are the job's figures so far.
@@ -48,6 +50,11 @@ type Counts struct {
 	Bytes   int64            `json:"bytes"`
 	Written int64            `json:"written"`
 	Other   map[string]int64 `json:"other,omitempty"` // such as skipped rows
+}
+
+// Stages reports whether the checkpoint names work that may still await its commit.
+func (c *Checkpoint) Stages() bool {
+	return slices.ContainsFunc(c.Sinks, func(s Sink) bool { return len(s.Tokens) > 0 })
 }
 
 // Encode returns the stored form: a line with the version and a checksum, then JSON.

@@ -19,7 +19,8 @@ import (
 	"github.com/culvert-data/culvert/internal/state"
 )
 
-// Exit codes. A batch job that a signal leaves unfinished exits with 128 plus the signal's number.
+// Exit codes. A batch job that a signal leaves unfinished exits with 128 plus the signal's number,
+// and culvert stop counts as SIGTERM.
 const (
 	exitFailed  = 1
 	exitInvalid = 2
@@ -43,9 +44,12 @@ func Main(args []string, plugins job.Registry) int {
 
 	var err error
 	started := isLauncherCall(args)
-	if started {
+	switch {
+	case started:
 		err = a.launcher(ctx, args)
-	} else {
+	case len(args) > 0 && strings.Contains(args[0], "://"): // cobra would echo it, password and all
+		err = errors.New("an address is not a command; put copy before it")
+	default:
 		root := a.commands()
 		root.SetArgs(args)
 		root.PersistentPreRun = func(*cobra.Command, []string) { started = true }

@@ -46,9 +46,19 @@ func (c *console) show(block []string, keep bool) {
 	}
 }
 
+// aside takes the block away while something is written to standard output, which may be the same terminal.
+func (c *console) aside(write func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	block := c.block
+	c.redraw("", nil)
+	write()
+	c.redraw("", block)
+}
+
 func (c *console) redraw(above string, block []string) {
 	if len(c.block) > 0 {
-		above = fmt.Sprintf("\x1b[%dA\x1b[J%s", len(c.block), above)
+		above = fmt.Sprintf("\r\x1b[%dA\x1b[J%s", len(c.block), above) // \r, as the terminal may have echoed ^C
 	}
 	if len(block) > 0 {
 		// Wrapping is off meanwhile, since a wrapped line would throw off the count of lines to erase.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -65,6 +66,9 @@ func (a *app) start(ctx context.Context, req service.Request, flags startFlags) 
 	return a.execute(ctx, req, func(s *service.Session) func() {
 		began, before := time.Now(), s.Run.Read
 		return func() {
+			if !s.Run.Streaming && s.Run.Status != state.Finished {
+				a.exitCode = 128 + int(syscall.SIGTERM) // a script must not take a stopped copy for a whole one
+			}
 			if flags.json {
 				a.printJSON(describeRun(s.Run, s.Progress.Counts().Read))
 			} else if s.Run.Status != state.Failed {
@@ -105,7 +109,7 @@ func (a *app) execute(ctx context.Context, req service.Request, report func(*ser
 	}
 	endReport()
 	if session.Run.Status == state.Stopped && !session.Run.Streaming {
-		a.exitCode = int(signalCode.Load())
+		a.exitCode = cmp.Or(int(signalCode.Load()), a.exitCode)
 	}
 	// The rows are safe either way, so a record that cannot be stored does not fail the job.
 	if closeErr := session.Close(); closeErr != nil && err == nil {
@@ -121,6 +125,8 @@ func (a *app) printSummary(run *state.Run, read int64, took time.Duration) {
 		fmt.Fprintf(a.stdout, "Finished: %s, in %.2f s (%s rows/s).\n", counts, took.Seconds(), humanize.Comma(int64(float64(read)/took.Seconds())))
 	case run.Status == state.Canceled:
 		fmt.Fprintf(a.stdout, "Canceled: %s.\n", counts)
+	case !run.Resumable():
+		fmt.Fprintln(a.stdout, "Stopped before any row was written.")
 	case run.Streaming:
 		fmt.Fprintf(a.stdout, "Stopped at a checkpoint: %s. Run it again to continue.\n", counts)
 	default:

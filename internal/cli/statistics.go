@@ -28,7 +28,7 @@ func (a *app) reportStatistics(s *service.Session) (end func()) {
 		if stop(); s.Run.Status == state.Failed {
 			return
 		}
-		if s.Run.Status == state.Stopped {
+		if s.Run.Status == state.Stopped && s.Run.Resumable() {
 			a.log.Info(fmt.Sprintf("stopped at a savepoint; continue with --restore %d", id))
 		}
 		a.printBlock("Job Statistic Information", "Start Time", began.Format(time.DateTime), "End Time", s.Run.Ended.Format(time.DateTime),
@@ -44,7 +44,7 @@ func (a *app) printBlock(title string, labelsAndValues ...any) {
 	for row := range slices.Chunk(labelsAndValues, 2) {
 		text += fmt.Sprintf("%-26s: %19v\n", row...)
 	}
-	fmt.Fprint(a.stdout, text+rule)
+	a.console.aside(func() { fmt.Fprint(a.stdout, text+rule) })
 }
 
 // launcherQuery answers --list, --job-id and the two metrics flags, with SeaTunnel's field names.

@@ -3,6 +3,7 @@ package drive
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/checkpoint"
@@ -42,7 +43,7 @@ func Commit(ctx context.Context, sink *job.Sink, tokens []connector.Token) error
 func Recover(ctx context.Context, plan *job.Plan, from *checkpoint.Checkpoint) error {
 	for i, sink := range plan.Sinks {
 		if from != nil {
-			if err := Commit(ctx, sink, from.Sinks[i].Tokens); err != nil {
+			if err := Commit(ctx, sink, slices.Concat(from.Sinks[i].Tokens, from.Sinks[i].Totals)); err != nil {
 				return err
 			}
 		}

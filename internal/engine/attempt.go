@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/checkpoint"
@@ -81,6 +80,7 @@ func (a *attempt) check(parent context.Context) (err error) {
 	if a.last, err = a.Store.Latest(); err != nil {
 		return err
 	}
+	a.unsettled = a.unsettled || a.last != nil && a.last.Stages()
 	runtime := job.Runtime{JobID: a.JobID, Owner: a.Owner, Log: a.Log, Count: a.Progress.count}
 	if a.plan, err = a.Job.Instantiate(runtime); err != nil {
 		return err
@@ -98,7 +98,13 @@ func (a *attempt) check(parent context.Context) (err error) {
 		a.last, err = firstCheckpoint(ctx, a.plan)
 		return err
 	}
-	return checkTargets(a.plan, a.last)
+	if err := checkTargets(a.plan, a.last); err != nil {
+		return err
+	}
+	if names := unplannedTables(a.plan, a.last); len(names) > 0 && !a.begun {
+		a.Log.Warn(fmt.Sprintf("tables that are new since the job first started get no rows in this run: %s; a run with --fresh reads them", someOf(names)))
+	}
+	return nil
 }
 
 func firstCheckpoint(ctx context.Context, plan *job.Plan) (*checkpoint.Checkpoint, error) {
@@ -123,7 +129,7 @@ func (a *attempt) prepare(ctx context.Context) error {
 	if err := drive.Recover(ctx, a.plan, a.last); err != nil {
 		return err
 	}
-	a.recovered = true
+	a.recovered, a.unsettled = true, anyTarget(a.plan.Sinks, isTransactional)
 	a.Progress.restart(a.plan, a.last.Counts)
 	for i, sink := range a.plan.Sinks {
 		if preparer, ok := sink.Connector.(connector.Preparer); ok {
@@ -154,7 +160,7 @@ func (a *attempt) save(c *checkpoint.Checkpoint) error {
 // forgetTokens stores that the last tokens are committed. A savepoint may be restored long after
 // the sink could still tell.
 func (a *attempt) forgetTokens() error {
-	if !slices.ContainsFunc(a.last.Sinks, func(s checkpoint.Sink) bool { return len(s.Tokens) > 0 }) {
+	if !a.last.Stages() {
 		return nil
 	}
 	for i := range a.last.Sinks {
@@ -180,8 +186,8 @@ func (a *attempt) close(ctx context.Context, settle bool) {
 	if err == nil {
 		err = drive.Recover(ctx, a.plan, stored)
 	}
-	if err != nil {
-		a.Log.Warn(fmt.Sprintf("staged work may be left until this job runs again: %v", err))
+	if a.unsettled = a.unsettled && err != nil; a.unsettled {
+		a.Log.Warn(fmt.Sprintf("cannot settle the staged work: %v", err))
 	}
 }
 

@@ -82,6 +82,9 @@ func (c *cut) flush() error {
 				return context.Cause(c.ctx)
 			}
 		}
+		if stored := &c.next.Sinks[i]; len(stored.Tokens) > 0 && slices.ContainsFunc(sink.Targets, isCounted) {
+			stored.Totals, stored.Tokens = stored.Tokens, nil
+		}
 	}
 	return nil
 }

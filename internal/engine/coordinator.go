@@ -77,7 +77,7 @@ func (p *pipeline) survey() (exhausted, awaitsPlan bool) {
 // periodic takes a checkpoint, unless a two-phase sink holds rows beyond a reader's position:
 // committing those would repeat them after a crash. Other sinks can take them twice.
 func (p *pipeline) periodic() (taken bool, err error) {
-	if anyTarget(p.plan.Sinks, isTransactional) {
+	if anyTarget(p.plan.Sinks, needsPositions) {
 		if laggard, err := p.align(patience, false); laggard != nil || err != nil {
 			p.liftBarrier()
 			return false, err
@@ -92,7 +92,7 @@ func (p *pipeline) savepoint() error {
 	case err != nil:
 		return err
 	case laggard == nil:
-	case anyTarget(p.plan.Sinks, isTransactional):
+	case anyTarget(p.plan.Sinks, needsPositions):
 		p.Log.Warn(fmt.Sprintf("%s has no position to stop at, so the job stops at its previous checkpoint", laggard))
 		return nil
 	default:

@@ -59,6 +59,14 @@ func Run(ctx context.Context, cfg Config) error {
 		cfg.complete = drive.Complete
 	}
 	r := &run{Config: cfg}
+	err := r.attempts(ctx)
+	if err != nil && r.unsettled {
+		r.Log.Warn("work that was staged for a two-phase commit may be left, with its locks, until this job runs again")
+	}
+	return err
+}
+
+func (r *run) attempts(ctx context.Context) error {
 	for {
 		a := &attempt{run: r}
 		err := a.execute(ctx)
@@ -79,9 +87,10 @@ func Run(ctx context.Context, cfg Config) error {
 // run is the state that outlives an attempt.
 type run struct {
 	Config
-	begun    bool // the job has passed its checks once
-	repeats  bool // a retry may write some rows twice
-	failures int  // in a row, without a checkpoint between them
+	begun     bool // the job has passed its checks once
+	repeats   bool // a retry may write some rows twice
+	unsettled bool // a sink may hold staged work
+	failures  int  // in a row, without a checkpoint between them
 }
 
 // mayRetry is false until the job has begun, so that a wrong address fails at once.

@@ -14,6 +14,7 @@ var deliveries = map[connector.Delivery]string{
 	connector.AtLeastOnce:   "at least once (a crash or retry may repeat rows)",
 	connector.Idempotent:    "exactly once, by upsert on the key",
 	connector.Transactional: "exactly once, by two-phase commit",
+	connector.Counted:       "nothing is stored, and each row is counted once",
 }
 
 // Guarantees states, in a line for each kind, what the sinks of an inspected plan hold after a crash and a resume.
@@ -62,3 +63,8 @@ func anyTarget(sinks []*job.Sink, is func(connector.Target) bool) bool {
 }
 
 func isTransactional(t connector.Target) bool { return t.Delivery == connector.Transactional }
+
+func isCounted(t connector.Target) bool { return t.Delivery == connector.Counted }
+
+// needsPositions reports whether a target may be flushed only while every reader is at a position.
+func needsPositions(t connector.Target) bool { return isTransactional(t) || isCounted(t) }

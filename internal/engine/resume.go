@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/culvert-data/culvert/connector"
@@ -70,6 +71,22 @@ func checkTargets(plan *job.Plan, from *checkpoint.Checkpoint) error {
 		}
 	}
 	return refusal(problems)
+}
+
+// unplannedTables names the tables that came too late for the splits of a checkpoint.
+func unplannedTables(plan *job.Plan, from *checkpoint.Checkpoint) map[string]bool {
+	if slices.ContainsFunc(from.Sources, func(s checkpoint.Source) bool { return s.More || len(s.Endless) > 0 }) {
+		return nil
+	}
+	names := map[string]bool{}
+	for i, sink := range plan.Sinks {
+		for name := range targetNames(sink) {
+			if _, known := from.Sinks[i].Targets[name]; !known && from.Sinks[i].Prepared {
+				names[name] = true
+			}
+		}
+	}
+	return names
 }
 
 func moved(what, before, now string) error {

@@ -50,7 +50,7 @@ func newWriter(sink *job.Sink, id connector.WriterID, budget int64) *writer {
 
 func flushInterval(settings job.Settings, sink *job.Sink) time.Duration {
 	switch {
-	case anyTarget([]*job.Sink{sink}, func(t connector.Target) bool { return isTransactional(t) || t.Whole }):
+	case anyTarget([]*job.Sink{sink}, func(t connector.Target) bool { return needsPositions(t) || t.Whole }):
 		return 0
 	case settings.FlushInterval != nil:
 		return time.Duration(*settings.FlushInterval) * time.Millisecond

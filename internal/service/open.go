@@ -83,7 +83,7 @@ func Open(ctx context.Context, req Request) (*Session, error) {
 	}
 	folder, err := state.Lock(ctx, dir)
 	if errors.Is(err, state.ErrBusy) {
-		return nil, fmt.Errorf("%w; wait for it, end it with culvert stop, or give this one a --name of its own", err)
+		return nil, fmt.Errorf("%w; wait for it, end it with culvert stop, or run a job file under a --name of its own", err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -131,10 +131,14 @@ func (s *Session) chooseRun() error {
 		}
 		s.Run = s.folder.Unfinished()
 	}
+	if err := s.checkMode(); err != nil {
+		return err
+	}
 	if s.Resumed = s.Run != nil; !s.Resumed {
 		s.Run = s.folder.NewRun(cmp.Or(req.ID, newID()))
 	}
 	run := s.Run
+	s.fromSavepoint = run.IsSavepoint()
 	run.Name, run.File, run.Streaming = filepath.Base(req.Job.File), realPath(req.Job.File), req.Job.Streaming()
 	if isNamed(req.Job) {
 		run.Name = req.Job.Name
@@ -145,6 +149,20 @@ func (s *Session) chooseRun() error {
 		return fmt.Errorf("cannot keep the job's state: %w", err)
 	}
 	return nil
+}
+
+// checkMode refuses to continue splits that were planned for the other job.mode, and to drop
+// a stream's position unasked, as a batch job that shares its name would.
+func (s *Session) checkMode() error {
+	earlier := s.Run
+	if earlier == nil && s.request.Start == Automatic {
+		earlier = s.folder.Unfinished()
+	}
+	if earlier == nil || earlier.Streaming == s.request.Job.Streaming() {
+		return nil
+	}
+	return job.InvalidError{Err: fmt.Errorf("job %d (%s) is unfinished, and its job.mode is not %s; put the mode back to continue, give this job a name of its own, or start over with --fresh",
+		earlier.ID, earlier.File, s.request.Job.Mode)}
 }
 
 // newID rises with time, and stays below 2^53 so that no JSON reader rounds it.

@@ -22,11 +22,13 @@ type Session struct {
 	Resumed  bool
 	Progress engine.Progress
 
-	request  Request
-	timing   timing
-	folder   *state.Job
-	stop     chan struct{}
-	stopOnce sync.Once
+	request       Request
+	timing        timing
+	folder        *state.Job
+	fromSavepoint bool
+	begun         bool // the run has passed its checks
+	stop          chan struct{}
+	stopOnce      sync.Once
 }
 
 // Stop asks the run to stop at a checkpoint. Any goroutine may call it.
@@ -58,10 +60,12 @@ func (s *Session) Execute(ctx context.Context) error {
 		run.Status = state.Finished
 	case errors.Is(err, engine.ErrStopped):
 		run.Status = state.Stopped
+		run.CountFromCheckpoint()
 	case errors.Is(context.Cause(ctx), errCanceled):
 		run.Status = state.Canceled
 	default:
 		run.Status, run.Error = state.Failed, err.Error()
+		run.CountFromCheckpoint()
 		return err
 	}
 	return nil
@@ -73,6 +77,9 @@ func (s *Session) Close() error {
 	defer s.folder.Unlock()
 	if s.Run.Status == state.Finished || s.Run.Status == state.Canceled {
 		return s.Run.Retire()
+	}
+	if s.fromSavepoint && !s.begun {
+		s.Run.Status = state.Stopped // as a failed run, it would be discarded by the next launch
 	}
 	return s.Run.Save()
 }
@@ -100,7 +107,6 @@ func (s *Session) watchRequests(ctx context.Context, cancel context.CancelCauseF
 type runStore struct {
 	*Session
 	checkpoint.Dir
-	begun bool
 }
 
 func (s *runStore) Latest() (*checkpoint.Checkpoint, error) {
@@ -116,11 +122,14 @@ func (s *runStore) Begin() error {
 	s.begun = true
 	keepSavepoints := s.request.Start == Launch || s.request.Start == Restore
 	for _, other := range s.folder.Runs {
-		if other.ID == s.Run.ID || !other.Resumable() || (keepSavepoints && other.Status == state.Stopped) {
+		if other.ID == s.Run.ID || !other.Resumable() || (keepSavepoints && other.IsSavepoint()) {
 			continue
 		}
-		if s.request.Start == Automatic {
-			s.request.Log.Warn(fmt.Sprintf("job %d (%s) was unfinished, and this run starts over; --resume would have continued it", other.ID, other.File))
+		switch {
+		case s.request.Start == Automatic && !s.Resumed:
+			s.request.Log.Warn(fmt.Sprintf("job %d was unfinished, and this run starts over; --resume would have continued it", other.ID))
+		case s.request.Start != Fresh:
+			s.request.Log.Warn(fmt.Sprintf("job %d was unfinished, and can no longer be restored, as this run takes its place", other.ID))
 		}
 		if err := other.Discard(); err != nil {
 			return err

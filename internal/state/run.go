@@ -76,6 +76,16 @@ func (r *Run) Resumable() bool {
 	return len(numbers) > 0 || err != nil
 }
 
+// IsSavepoint reports whether the run was stopped with all of its checkpoint committed.
+// Only then does the checkpoint stay good while another run of the job rolls back staged work.
+func (r *Run) IsSavepoint() bool {
+	if r.Status != Stopped {
+		return false
+	}
+	c, _ := r.Checkpoints(0).Latest()
+	return c != nil && !c.Stages()
+}
+
 // Save stores the record. The caller holds the job's lock.
 func (r *Run) Save() error {
 	stored, err := json.Marshal(r)
@@ -133,17 +143,18 @@ func (r *Run) Refresh() error {
 	if *r = *current; r.Status == Running && idle {
 		r.markKilled()
 	} else if r.Status == Running {
-		r.countFromCheckpoint()
+		r.CountFromCheckpoint()
 	}
 	return nil
 }
 
 func (r *Run) markKilled() {
 	r.Status, r.Error = Failed, "its process was killed"
-	r.countFromCheckpoint()
+	r.CountFromCheckpoint()
 }
 
-func (r *Run) countFromCheckpoint() {
+// CountFromCheckpoint sets the counts to those that a resume would start from.
+func (r *Run) CountFromCheckpoint() {
 	if c, _ := r.Checkpoints(0).Latest(); c != nil {
 		r.Read, r.Written = c.Counts.TotalRead(), c.Counts.Written
 	}
