@@ -24,14 +24,13 @@ type decoder struct {
 	declared  []string
 	habits    map[string]cells.Habit // of inferred columns
 	separator string                 // of the files that showed those habits
+	bare      map[string]bool        // the inferred columns in which "" would be text, and does not fit
 }
 
 var _ format.Cutter = (*decoder)(nil)
 
 // NewDecoder returns the reader of csv or text files.
-func NewDecoder(s format.Settings, o ReadOptions) (format.Decoder, error) { return newDecoder(s, o) }
-
-func newDecoder(s format.Settings, o ReadOptions) (*decoder, error) {
+func NewDecoder(s format.Settings, o ReadOptions) (format.Decoder, error) {
 	d := &decoder{ReadOptions: o, notes: textio.Notes{Warn: s.Warn}}
 	var badDialect, badStyle error
 	if d.dialect, badDialect = o.dialect(s); !d.dialect.quotes {
@@ -62,6 +61,7 @@ func (d *decoder) Describe(ctx context.Context, declared *connector.Table, files
 func (d *decoder) infer(ctx context.Context, files iter.Seq2[*format.Input, error]) (*connector.Table, error) {
 	var names []string
 	var first string
+	var quotes []quoting
 	named, survey := map[int]bool{}, d.style.NewSurvey()
 	err := d.Sample(files, func(in *format.Input, budget int64) (int64, error) {
 		f, err := d.open(in)
@@ -80,26 +80,30 @@ func (d *decoder) infer(ctx context.Context, files iter.Seq2[*format.Input, erro
 		}
 		for i, position := range positions {
 			if position < 0 {
-				positions[i], names = len(names), append(names, f.names[i])
+				positions[i], names, quotes = len(names), append(names, f.names[i]), append(quotes, quoting{})
 			}
 			named[positions[i]] = named[positions[i]] || f.header == nil || strings.TrimSpace(f.header[i]) != ""
 		}
 		if len(names) > textio.MaxColumns {
 			return 0, &format.Error{File: in.Name, Err: errWide}
 		}
-		err = f.sample(ctx, survey, positions, budget)
+		err = f.sample(ctx, survey, quotes, positions, budget)
 		return f.window.Offset(), err
 	})
 	if err != nil {
 		return nil, err
 	}
 	table := &connector.Table{}
-	d.habits = map[string]cells.Habit{}
+	d.habits, d.bare = map[string]cells.Habit{}, map[string]bool{}
 	for i, name := range names {
 		if !named[i] && !survey.Seen(i) {
 			continue
 		}
 		t, doubt := survey.Type(i)
+		bare := quotes[i].bare && t.Kind != connector.String && (d.NullFormat == nil || *d.NullFormat != "")
+		if d.bare[name] = bare && !quotes[i].empty; bare && quotes[i].empty {
+			t, doubt = connector.String.Type(), errEmptyText.Error()
+		}
 		if doubt != "" {
 			d.notes.Warn("schema", fmt.Sprintf("column %s is read as text: %s", name, doubt))
 		}
@@ -113,8 +117,14 @@ func (d *decoder) infer(ctx context.Context, files iter.Seq2[*format.Input, erro
 	return table, nil
 }
 
+// quoting is what the sample of a column shows. Beside values without quotes, "" is empty text.
+// Where every value has them, it is the only way to write NULL.
+type quoting struct{ bare, empty bool }
+
+var errEmptyText = errors.New(`it has empty text ("") among numbers, dates or booleans; set null_format = "" to read that as NULL`)
+
 // sample shows the survey the file's records up to an offset.
-func (f *file) sample(ctx context.Context, survey *cells.Survey, positions []int, budget int64) error {
+func (f *file) sample(ctx context.Context, survey *cells.Survey, quotes []quoting, positions []int, budget int64) error {
 	var last []byte
 	for rows := 0; f.window.Offset() < budget; rows++ {
 		if rows%4096 == 0 && ctx.Err() != nil {
@@ -129,6 +139,13 @@ func (f *file) sample(ctx context.Context, survey *cells.Survey, positions []int
 			return nil
 		}
 		f.show(survey, positions)
+		for i, field := range f.fields[:min(len(f.fields), len(positions))] {
+			if q := &quotes[positions[i]]; field.quoted {
+				q.empty = q.empty || field.start == field.end
+			} else {
+				q.bare = q.bare || !f.isBlank(field) && string(f.text(field)) != f.null
+			}
+		}
 		last = append(last[:0], f.text(f.fields[0])...)
 	}
 	return nil

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/format"
@@ -22,12 +24,12 @@ type encoder struct {
 	special [256]bool // bytes that may call for quotes
 	// bare is set when no number, boolean or date can be taken for a delimiter or for NULL.
 	bare bool
+
+	warnedOfFormula atomic.Bool
 }
 
 // NewEncoder returns the writer of csv or text files.
-func NewEncoder(s format.Settings, o WriteOptions) (format.Encoder, error) { return newEncoder(s, o) }
-
-func newEncoder(s format.Settings, o WriteOptions) (*encoder, error) {
+func NewEncoder(s format.Settings, o WriteOptions) (format.Encoder, error) {
 	e := &encoder{WriteOptions: o, notes: textio.Notes{Warn: s.Warn}}
 	var badDialect, badStyle error
 	e.dialect, badDialect = o.dialect(s)
@@ -52,7 +54,7 @@ func (e *encoder) header(t *connector.Table) (dst []byte, err error) {
 		if i > 0 {
 			dst = append(dst, e.separator...)
 		}
-		if dst, err = e.finish(append(dst, c.Name...), len(dst), true); err != nil {
+		if dst, err = e.finish(e.guardFormula(append(dst, c.Name...), len(dst), c.Name), len(dst), true); err != nil {
 			return nil, fmt.Errorf("the name of column %q: %w", c.Name, err)
 		}
 	}
@@ -61,25 +63,25 @@ func (e *encoder) header(t *connector.Table) (dst []byte, err error) {
 
 func (e *encoder) NewWriter(w io.Writer, t *connector.Table) (format.Writer, error) {
 	header, err := e.header(t)
-	return &textio.Writer{To: w, Buffer: header, Row: e.rowPrinter(t).AppendRow, RowEnd: cmp.Or(e.RowDelimiter, "\n")}, err
+	return &textio.Writer{To: w, Buffer: header, Row: e.newRowPrinter(t).appendRow, RowEnd: cmp.Or(e.RowDelimiter, "\n")}, err
 }
 
-// RowPrinter prints rows one at a time. It is safe for concurrent use.
-type RowPrinter struct {
+// rowPrinter prints the rows of one table.
+type rowPrinter struct {
 	encoder *encoder
 	columns []cells.Print
 }
 
-func (e *encoder) rowPrinter(t *connector.Table) *RowPrinter {
-	p := &RowPrinter{encoder: e}
+func (e *encoder) newRowPrinter(t *connector.Table) *rowPrinter {
+	p := &rowPrinter{encoder: e}
 	for _, c := range t.Columns {
 		p.columns = append(p.columns, e.valuePrinter(c.Type, 0))
 	}
 	return p
 }
 
-// AppendRow prints one row, without a row delimiter.
-func (p *RowPrinter) AppendRow(dst []byte, b connector.Batch, row int) (_ []byte, err error) {
+// appendRow prints one row, without a row delimiter.
+func (p *rowPrinter) appendRow(dst []byte, b connector.Batch, row int) (_ []byte, err error) {
 	e := p.encoder
 	for i, values := range b.Rows.Columns() {
 		if i > 0 {
@@ -92,6 +94,9 @@ func (p *RowPrinter) AppendRow(dst []byte, b connector.Batch, row int) (_ []byte
 		}
 		start := len(dst)
 		if dst, err = p.columns[i](dst, values, row); err == nil && (!e.bare || isFreeForm(kind)) {
+			if kind == connector.String || kind.IsNested() || kind == connector.Bytes && e.BytesFormat != "base64" {
+				dst = e.guardFormula(dst, start, b.Table.Columns[i].Name)
+			}
 			dst, err = e.finish(dst, start, kind == connector.String)
 		}
 		if err != nil {
@@ -105,13 +110,26 @@ func isFreeForm(kind connector.Kind) bool {
 	return kind == connector.String || kind == connector.JSON || kind == connector.Bytes || kind.IsNested()
 }
 
+var startsFormula = [256]bool{'=': true, '+': true, '-': true, '@': true, '\t': true, '\r': true}
+
+// guardFormula looks at the text that dst holds from start on. CSV cannot mark it as text without
+// changing it for every other reader, so the job must choose.
+func (e *encoder) guardFormula(dst []byte, start int, column string) []byte {
+	switch {
+	case len(dst) == start || !startsFormula[dst[start]] || !e.quotes:
+	case e.EscapeFormulas == nil:
+		if !e.warnedOfFormula.Load() && !e.warnedOfFormula.Swap(true) {
+			e.notes.Warn("csv_escape_formulas", fmt.Sprintf("column %s has text that starts with %q, which a spreadsheet would run as a formula; it is written unchanged. "+
+				"For a spreadsheet, write excel, or set this option to true to put an apostrophe first; false ends this warning", column, dst[start:start+1]))
+		}
+	case *e.EscapeFormulas:
+		return slices.Insert(dst, start, '\'')
+	}
+	return dst
+}
+
 // finish makes a field of the value that dst holds from start on.
 func (e *encoder) finish(dst []byte, start int, isText bool) ([]byte, error) {
-	if e.EscapeFormulas && e.quotes && isText && len(dst) > start && strings.IndexByte("=+-@\t\r", dst[start]) >= 0 {
-		dst = append(dst, 0)
-		copy(dst[start+1:], dst[start:])
-		dst[start] = '\''
-	}
 	value, special := dst[start:], false
 	for _, c := range value {
 		if e.special[c] {

@@ -36,7 +36,7 @@ type WriteOptions struct {
 	Layout
 	Header         bool   `opt:"enable_header_write" help:"Start each file with the names of the columns."`
 	QuoteMode      string `opt:"csv_string_quote_mode" formats:"csv" enum:"MINIMAL,ALL,NONE" default:"MINIMAL" help:"Which text goes in quotes. With NONE, text that needs them is an error."`
-	EscapeFormulas bool   `opt:"csv_escape_formulas" formats:"csv" help:"Put an apostrophe before text that a spreadsheet would take for a formula. This changes those values."`
+	EscapeFormulas *bool  `opt:"csv_escape_formulas" formats:"csv" help:"Put an apostrophe before text that a spreadsheet would take for a formula, which changes those values. Unset, such text is written as it is, with a warning."`
 }
 
 // dialect is how a file sets fields and records apart.

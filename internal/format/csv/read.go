@@ -64,6 +64,9 @@ func (f *file) next() (found bool, err error) {
 				f.notes.Once("empty", "skip_empty_rows", f.name+" has rows of nothing but delimiters, which are passed over; set this option to false to read them as NULLs")
 			}
 		case n == f.width, n > f.width && f.blankFrom(f.width):
+			if n == 1 && f.quotes && !f.told && f.fields[0].start == f.fields[0].end && !f.fields[0].quoted {
+				f.notes.Once("blank", "skip_empty_rows", f.name+" has one column and empty lines, which are read as rows; set this option to true to pass over them")
+			}
 			return true, nil
 		case n < f.width && !f.quotes:
 			f.notes.Once("short", "schema", fmt.Sprintf("%s has lines with fewer than %d fields; the missing ones are read as NULL. Check field_delimiter if that is not meant", f.name, f.width))
@@ -127,12 +130,15 @@ func (d *decoder) plan(f *file, s format.Selection, rows *connector.Builder) (*r
 		case position < 0 && d.declared == nil:
 			plan.unexpected = append(plan.unexpected, i)
 		case position >= 0 && targets[position] >= 0:
-			sampled := d.habits[s.Table.Columns[position].Name]
+			column := s.Table.Columns[position]
+			sampled := d.habits[column.Name]
 			habit := survey.Habit(i).Or(cells.Habit{Inferred: sampled.Inferred})
 			if f.separator == d.separator {
 				habit = habit.Or(sampled)
 			}
-			plan.add(i, rows.Column(targets[position]), d.valueDecoder(rows.Column(targets[position]), habit, 0))
+			out, kind := rows.Column(targets[position]), column.Type.Kind
+			isText := kind == connector.String || kind == connector.Bytes || kind.IsNested()
+			plan.steps = append(plan.steps, step{i, isText, d.bare[column.Name], out, d.valueDecoder(out, habit, 0)})
 			filled[targets[position]] = true
 		}
 	}
@@ -205,13 +211,9 @@ type rowPlan struct {
 type step struct {
 	field  int
 	isText bool
+	isBare bool // see decoder.bare
 	out    *connector.ColumnBuilder
 	decode cells.Decode
-}
-
-func (p *rowPlan) add(field int, out *connector.ColumnBuilder, decode cells.Decode) {
-	kind := out.Type().Kind
-	p.steps = append(p.steps, step{field, kind == connector.String || kind == connector.Bytes || kind.IsNested(), out, decode})
 }
 
 var errUnexpected = errors.New("the files that the columns were inferred from have no such column; " + cells.Reinfer)
@@ -225,6 +227,9 @@ func (p *rowPlan) appendRow(s *scanner) (field int, err error) {
 			continue
 		}
 		f := s.fields[step.field]
+		if f.start == f.end && f.quoted && step.isBare {
+			return step.field, fmt.Errorf("%w, or infer_from_all_rows = true to read the column as text", errEmptyText)
+		}
 		if text := s.text(f); string(text) == p.null && (!f.quoted || !step.isText) {
 			step.out.AppendNull()
 		} else if err := step.decode(text); err != nil {

@@ -35,7 +35,10 @@ func TestRecords(t *testing.T) {
 		{Name: "long delimiters", Options: `field_delimiter="||", row_delimiter="@@"`, File: "id||t@@1||a|b@c\n@@2||\"@@\"@@", Rows: `[1,"a|b@c\n"] [2,"@@"]`},
 		{Name: "a row end that starts with the separator", Options: `field_delimiter="|", row_delimiter="|\n"`, Schema: idNote, File: "1|a|\n2||\n", Rows: `[1,"a"] [2,null]`},
 		{Name: "null_format", Options: `null_format="NA"`, File: "n,t\nNA,NA\n,\"NA\"\n1,\n", Rows: `[null,null] [null,"NA"] [1,""]`},
-		{Name: "one column keeps its NULLs", File: "n\n1\n\n3\n", Rows: `[1] [null] [3]`},
+		{Name: "empty text among bare numbers", File: "n,m\n\"\",\n3,4\n", Rows: `["",null] ["3",4]`, Warning: `column n is read as text: it has empty text ("")`},
+		{Name: "empty text declared NULL", Options: `null_format=""`, File: "n,m\n\"\",1\n3,4\n", Rows: `[null,1] [3,4]`},
+		{Name: "quotes around everything", File: "n,m\n\"\",\"1\"\n\"3\",\"4\"\n", Rows: `[null,1] [3,4]`},
+		{Name: "one column keeps its NULLs", File: "n\n1\n\n3\n", Rows: `[1] [null] [3]`, Warning: "skip_empty_rows"},
 		{Name: "written order of a schema", Schema: `zeta=int, "unit.price"=double, "10"=string, "2"=string`, File: "1,2.5,a,b\n",
 			Columns: "zeta int, unit.price double, 10 string, 2 string", Rows: `[1,2.5,"a","b"]`},
 		{Name: "a schema of the first fields", Schema: idNote, File: "1,a,x\n2,b,y\n", Rows: `[1,"a"] [2,"b"]`, Warning: "the last ones are not read"},
@@ -45,7 +48,7 @@ func TestRecords(t *testing.T) {
 		{Name: "long row", Schema: idNote, File: "1,a\n2,b,c\n", Error: "line 2: the row has 3 fields"},
 		{Name: "bad value", Schema: idNote, File: "1,a\nx,b\n", Error: `line 2, column id: cannot read "x" as int`},
 		{Name: "not UTF-8", File: "id,t\n1,caf\xe9\n", Error: "line 2, column t: the text is not UTF-8; set encoding"},
-		{Name: "UTF-16", File: "\xff\xfea\x00", Error: `set encoding = "UTF-16"`},
+		{Name: "UTF-16", File: "\xff\xfea\x00", Error: "the text is not UTF-8; set encoding"},
 		{Name: "too many fields", File: strings.Repeat("a,", 20_000), Error: "limit of 16384 fields"},
 		{Name: "nothing", File: "\n\n", Error: "declare a schema"},
 		{Name: "bad options", Options: `field_delimiter="\n"`, Error: "field_delimiter"},
@@ -162,7 +165,7 @@ func TestResumeAndCutLargeFile(t *testing.T) {
 func TestValueAfterTheSample(t *testing.T) {
 	const n = 50_000
 	text := manyRows(n)
-	for last, want := range map[string]string{"007,1.50,x": "id", "1,1.505,x": "price"} {
+	for last, want := range map[string]string{"007,1.50,x": "id", "1,1.505,x": "price", `1,"",x`: "price"} {
 		in := formattest.Input("a", []byte(text+last))
 		r, err := asCSV.Describe(t, "", "", in)
 		if err != nil {
@@ -170,12 +173,12 @@ func TestValueAfterTheSample(t *testing.T) {
 		}
 		_, err = r.Rows(in, format.Part{From: int64(len(text))})
 		texttest.Expect(t, "error", err, fmt.Sprintf("a, line %d, column %s:", 2*n+2, want))
-		texttest.Expect(t, "fix", err, "set infer_from_all_rows = true, or declare a schema")
+		texttest.Expect(t, "fix", err, "infer_from_all_rows = true")
 		if r, err = asCSV.Describe(t, "infer_from_all_rows=true", "", in); err != nil {
 			t.Fatal(err)
 		}
 		rows, err := r.Rows(in, format.Part{From: int64(len(text))})
-		if err != nil || strings.ReplaceAll(rows[0], `"`, "") != "["+last+"]" {
+		if err != nil || strings.ReplaceAll(rows[0], `"`, "") != "["+strings.ReplaceAll(last, `"`, "")+"]" {
 			t.Errorf("got %v, %v", rows, err)
 		}
 	}

@@ -46,8 +46,7 @@ func TestSharedSamples(t *testing.T) {
 				var values []any
 				must(t, json.Unmarshal([]byte(row), &values))
 				for j, c := range r.Table.Columns {
-					// An empty cell among numbers is NULL.
-					if got, right := values[j], want[i][c.Name]; fmt.Sprint(got) != right && (got != nil || right != "" || !c.Type.Kind.IsNumber()) {
+					if got, right := values[j], want[i][c.Name]; fmt.Sprint(got) != right {
 						t.Errorf("row %d, column %s: got %#v, want %q", i+1, c.Name, got, right)
 					}
 				}

@@ -1,11 +1,8 @@
 package csv
 
 import (
-	"slices"
 	"testing"
 
-	"github.com/culvert-data/culvert/connector"
-	"github.com/culvert-data/culvert/internal/format"
 	"github.com/culvert-data/culvert/internal/format/textio/texttest"
 )
 
@@ -16,7 +13,7 @@ func TestRoundTrip(t *testing.T) {
 	asCSV.RoundTrip(t, "enable_header_write=true, csv_string_quote_mode=ALL", byName+", skip_empty_rows=false", texttest.AllTypes, texttest.AllRows...)
 	asText.RoundTrip(t, "", "", texttest.AllTypes, texttest.AllRows...)
 	asCSV.RoundTrip(t, "", "", `t=string, a="array<int>"`, `["up\r\ndown",[]]`, `["",null]`, `[null,[1]]`, `["\"",[1]]`)
-	asCSV.RoundTrip(t, "enable_header_write=true", byName, "t=string", `[null]`, `[""]`, `[" "]`, `[null]`)
+	asCSV.RoundTrip(t, "enable_header_write=true", byName+", skip_empty_rows=false", "t=string", `[null]`, `[""]`, `[" "]`, `[null]`)
 	asText.RoundTrip(t, `null_format="\\N"`, `null_format="\\N"`, `t=string, a="array<string>"`, `["",["",null]]`, `[null,[]]`)
 }
 
@@ -30,6 +27,9 @@ func TestWritten(t *testing.T) {
 		{options: "csv_string_quote_mode=NONE", schema: idNote, row: `[1,"a\"b"]`, want: "1,a\"b\n"},
 		{options: "csv_string_quote_mode=NONE", schema: idNote, row: `[1,"a,b"]`, err: "column note, key id=1: the value holds a delimiter"},
 		{options: "csv_escape_formulas=true", schema: idNote, row: `[-1,"=A1"]`, want: "-1,'=A1\n"},
+		{options: "csv_escape_formulas=true, enable_header_write=true", schema: `"@a"="array<string>", y=bytes`, row: `[["=A1"],"PUEx"]`, want: "'@a,y\n'=A1,'=A1\n"},
+		{schema: idNote, row: `[-1,"=A1"]`, want: "-1,=A1\n", warning: `column note has text that starts with "="`},
+		{options: "csv_escape_formulas=false", schema: idNote, row: `[-1,"=A1"]`, want: "-1,=A1\n"},
 		{options: `date_format="dd/MM/yyyy", datetime_format="yyyyMMddHHmm", time_format="H.mm"`, schema: "d=date, s=timestamp, t=time",
 			row: `["2024-02-01","2024-02-01 10:30:00","09:05:00"]`, want: "01/02/2024,202402011030,9.05\n"},
 		{schema: "y=bytes", row: `["/w=="]`, err: `set bytes_format = "base64"`},
@@ -51,30 +51,6 @@ func TestWritten(t *testing.T) {
 		if err == nil && got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
-	}
-}
-
-func TestMessages(t *testing.T) {
-	table, settings, layout := texttest.Table(t, "note=string, id=int"), format.Settings{Format: "text"}, Layout{FieldDelimiter: ","}
-	printer, err := NewRowPrinter(settings, WriteOptions{Layout: layout}, table)
-	if err != nil {
-		t.Fatal(err)
-	}
-	message, err := printer.AppendRow(nil, texttest.Batch(t, table, `["a\nb",1]`), 0)
-	if err != nil || string(message) != "a\nb,1" {
-		t.Fatalf("got %q, %v", message, err)
-	}
-	rows := connector.NewBuilder(table)
-	parser, err := NewRowParser(settings, ReadOptions{Layout: layout}, table, rows)
-	if err != nil {
-		t.Fatal(err)
-	}
-	texttest.Expect(t, "bad value", parser.Parse([]byte("lost,x")), "column id")
-	texttest.Expect(t, "too many", parser.Parse([]byte("lost,1,2")), "3 fields")
-	texttest.Expect(t, "good", parser.Parse(message), "")
-	rows.EndRow(connector.Insert)
-	if got := texttest.Print(rows.Take()); !slices.Equal(got, []string{`["a\nb",1]`}) {
-		t.Errorf("got %v", got)
 	}
 }
 

@@ -37,7 +37,7 @@ type ReadOptions struct {
 	SheetName        string  `opt:"sheet_name" help:"The sheet to read. Unset, it is the first."`
 	SkipRows         int64   `opt:"skip_header_row_number" min:"0" help:"Rows to pass over at the top of the sheet."`
 	UseHeaderLine    *bool   `opt:"excel_use_header_line" help:"Whether the sheet names its columns in a header. Unset, it does if there is no schema, or if a row at its top names all the schema's columns."`
-	SkipEmptyRows    *bool   `opt:"skip_empty_rows" help:"Whether an empty row is passed over, or read as NULLs. Unset, it is passed over."`
+	SkipEmptyRows    *bool   `opt:"skip_empty_rows" help:"Whether an empty row is passed over, or read as NULLs. Unset, it is passed over with a warning."`
 	NullFormat       *string `opt:"null_format" help:"Text that stands for NULL, such as #N/A. An empty cell is always NULL."`
 	DecimalSeparator string  `opt:"decimal_separator" help:"The decimal mark, \".\" or \",\", of numbers that are stored as text."`
 	FieldDelimiter   string  `opt:"field_delimiter,delimiter" help:"What separates the fields of a row in one cell, where that is not JSON. Unset, it is \\u0001."`

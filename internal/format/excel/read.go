@@ -36,6 +36,9 @@ func (d *decoder) Read(ctx context.Context, in *format.Input, s format.Selection
 		}
 		for found && done < next.number {
 			current := next
+			if d.SkipEmptyRows == nil && (done+1 < next.number || next.isEmpty()) {
+				d.notes.Once("empty", "skip_empty_rows", t.name+" has empty rows, which are passed over; set this option to false to read them as NULLs")
+			}
 			if done++; !keepEmpty {
 				done = next.number
 			} else if done < next.number {

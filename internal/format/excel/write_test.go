@@ -84,6 +84,18 @@ func TestEveryTypeComesBack(t *testing.T) {
 	ValuesOf(back...).Expect(t, ValuesOf(batches...))
 }
 
+func TestRowsOfNullsAreNotDroppedSilently(t *testing.T) {
+	table := Table(connector.Int64.Type())
+	for _, values := range [][]string{{"NULL", "1"}, {"1", "NULL"}} {
+		file, err := Encode(newEncoder(t, WriteOptions{}), table, Rows(t, table, values...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		expectWarning(t, ReadOptions{}, file, nil, "has empty rows, which are passed over")
+		ExpectLines(t, newDecoder(t, ReadOptions{SkipEmptyRows: new(false)}), file, nil, strings.ToLower(values[0]), strings.ToLower(values[1]))
+	}
+}
+
 func TestFurtherSheets(t *testing.T) {
 	table := Table(bigint)
 	file, err := Encode(newEncoder(t, WriteOptions{SheetName: "R&D", SheetMaxRows: 3}), table, Rows(t, table, "1", "2", "3", "4"))

@@ -36,30 +36,24 @@ func NewEncoder(s format.Settings, o WriteOptions) (format.Encoder, error) {
 func (encoder) Check(*connector.Table) error { return nil }
 
 func (e encoder) NewWriter(w io.Writer, t *connector.Table) (format.Writer, error) {
-	return &textio.Writer{To: w, Row: rowPrinter(e.style, t).AppendRow, RowEnd: cmp.Or(e.RowDelimiter, "\n")}, nil
+	return &textio.Writer{To: w, Row: newRowPrinter(e.style, t).appendRow, RowEnd: cmp.Or(e.RowDelimiter, "\n")}, nil
 }
 
-// RowPrinter prints rows as JSON objects, each on one line. It is safe for concurrent use.
-type RowPrinter struct {
+// rowPrinter prints rows as JSON objects, each on one line.
+type rowPrinter struct {
 	keys   []string // with what comes before them
 	values []cells.Print
 }
 
-// NewRowPrinter returns the printer of t's rows.
-func NewRowPrinter(spellings format.Spellings, t *connector.Table) (*RowPrinter, error) {
-	style, err := cells.NewStyle(spellings, "")
-	return rowPrinter(style, t), err
-}
-
-func rowPrinter(style *cells.Style, t *connector.Table) *RowPrinter {
-	p := &RowPrinter{}
+func newRowPrinter(style *cells.Style, t *connector.Table) *rowPrinter {
+	p := &rowPrinter{}
 	for _, c := range t.Columns {
 		p.add(style, c.Name, c.Type)
 	}
 	return p
 }
 
-func (p *RowPrinter) add(style *cells.Style, name string, t connector.Type) {
+func (p *rowPrinter) add(style *cells.Style, name string, t connector.Type) {
 	var key []byte
 	if len(p.keys) > 0 {
 		key = append(key, ',')
@@ -67,8 +61,8 @@ func (p *RowPrinter) add(style *cells.Style, name string, t connector.Type) {
 	p.keys, p.values = append(p.keys, string(scalar.AppendJSONString(key, name))+":"), append(p.values, printer(style, t))
 }
 
-// AppendRow prints one row, without a row delimiter.
-func (p *RowPrinter) AppendRow(dst []byte, b connector.Batch, row int) (_ []byte, err error) {
+// appendRow prints one row, without a row delimiter.
+func (p *rowPrinter) appendRow(dst []byte, b connector.Batch, row int) (_ []byte, err error) {
 	dst = append(dst, '{')
 	for i, values := range b.Rows.Columns() {
 		if dst, err = p.values[i](append(dst, p.keys[i]...), values, row); err != nil {
@@ -145,7 +139,7 @@ func quoteFrom(dst []byte, start int) []byte {
 }
 
 func structPrinter(style *cells.Style, t connector.Type) cells.Print {
-	var fields RowPrinter
+	var fields rowPrinter
 	for _, f := range t.Fields {
 		fields.add(style, f.Name, f.Type)
 	}

@@ -36,6 +36,7 @@ func TestFraming(t *testing.T) {
 		{Name: "trailing comma", File: `{"a":1,}`, Error: "expected a key"},
 		{Name: "bad value in an unused key", Schema: idNote, File: `{"x":[01]}`, Error: "not JSON"},
 		{Name: "not UTF-8", File: "{\"a\":\"caf\xe9\"}", Error: "column a: the text is not UTF-8"},
+		{Name: "UTF-16", File: "\xff\xfe{\x00", Error: "the text is not UTF-8; set encoding"},
 		{Name: "half a character", File: `{"a":"\ud83e"}`, Error: "half of a character"},
 		{Name: "too deep", File: `{"a":` + strings.Repeat("[", 200), Error: "limit of 100 levels"},
 		{Name: "nothing", File: "{}", Error: "declare a schema"},
@@ -124,24 +125,6 @@ func TestWrite(t *testing.T) {
 	got, _, err := asJSON.Write(t, `date_format="d.M.yyyy"`, texttest.Batch(t, table, `[1,"2024-01-31 10:00:00",{"1":"2024-01-31"},"[1,\n2]"]`))
 	if want := `{"d":1.0,"ts":"2024-01-31T10:00:00","m":{"1":"31.1.2024"},"j":[1, 2]}` + "\n"; err != nil || got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
-	}
-}
-
-func TestMessages(t *testing.T) {
-	table := texttest.Table(t, idNote)
-	printer, _ := NewRowPrinter(format.Spellings{}, table)
-	message, err := printer.AppendRow(nil, texttest.Batch(t, table, `[1,"a\n"]`), 0)
-	if err != nil || string(message) != `{"id":1,"note":"a\n"}` {
-		t.Fatalf("got %s, %v", message, err)
-	}
-	rows := connector.NewBuilder(table)
-	parser, _ := NewRowParser(format.Spellings{}, table, rows)
-	texttest.Expect(t, "bad value", parser.Parse([]byte(`{"note":"lost","id":"x"}`)), "column id")
-	texttest.Expect(t, "two", parser.Parse([]byte(`{"id":2} {}`)), "nothing more")
-	texttest.Expect(t, "good", parser.Parse(message), "")
-	rows.EndRow(connector.Insert)
-	if got := texttest.Print(rows.Take()); !slices.Equal(got, []string{`[1,"a\n"]`}) {
-		t.Errorf("got %v", got)
 	}
 }
 

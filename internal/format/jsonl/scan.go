@@ -39,7 +39,7 @@ func (s *scanner) unexpected(wanted string) error {
 	if s.p >= len(s.data) {
 		return errShort
 	}
-	if s.data[s.p] == 0 {
+	if c := s.data[s.p]; c == 0 || c > 0xf4 { // no text has these
 		return cells.ErrEncoding
 	}
 	return fmt.Errorf("not JSON: expected %s at %.20q", wanted, s.data[s.p:])

@@ -58,8 +58,6 @@ func (w *Window) open(from, to int64) (err error) {
 	}
 	if bytes.HasPrefix(w.Data, []byte("\ufeff")) {
 		w.Pos = len("\ufeff")
-	} else if bytes.HasPrefix(w.Data, []byte("\xff\xfe")) || bytes.HasPrefix(w.Data, []byte("\xfe\xff")) {
-		return &format.Error{File: w.in.Name, Err: errors.New(`the text is not UTF-8; set encoding = "UTF-16"`)}
 	}
 	return nil
 }
