@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -161,12 +162,22 @@ func (re *Regexp) Each(s string, yield func(m []int) bool) error {
 	if re.search.linear == nil || re.empty || !re.needs.metBy(s) {
 		return re.backtrack(s, yield)
 	}
-	for _, m := range re.search.linear.FindAllStringSubmatchIndex(s, -1) {
-		if !yield(m) {
-			break
+	// Each search is linear, but may read to the end of the text, so many of them are quadratic.
+	// A long text is therefore searched for more and more matches, with a look at the clock in between.
+	const longText, timePerByte = 8 << 10, 10 * time.Microsecond
+	most, deadline := longText, time.Time{}
+	if len(s) >= longText {
+		most, deadline = 16, time.Now().Add(TimeLimit+time.Duration(len(s))*timePerByte)
+	}
+	for done := 0; ; done, most = most, 4*most {
+		found := re.search.linear.FindAllStringSubmatchIndex(s, most)
+		if slices.ContainsFunc(found[done:], func(m []int) bool { return !yield(m) }) || len(found) < most {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return ErrTooCostly
 		}
 	}
-	return nil
 }
 
 func (re *Regexp) backtrack(s string, yield func([]int) bool) error {

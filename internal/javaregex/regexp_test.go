@@ -133,6 +133,31 @@ func TestBadPatternsSayWhere(t *testing.T) {
 	}
 }
 
+func TestReplacementsHaveALimit(t *testing.T) {
+	text := strings.Repeat("a", 1<<16)
+	for _, pattern := range []string{"a+", text[:1<<14]} {
+		r, _ := compile(t, pattern).Replacement(strings.Repeat("$0", 1<<15))
+		_, all := r.AppendAll(nil, text)
+		if _, first := r.AppendFirst(nil, text); !errors.Is(all, errTooLong) || !errors.Is(first, errTooLong) {
+			t.Errorf("%.5s gave %v and %v", pattern, all, first)
+		}
+	}
+}
+
+func TestLongTexts(t *testing.T) {
+	for _, n := range []int{15, 16, 17, 64, 5000} {
+		text := strings.Repeat("ab ", n) + strings.Repeat("-", 9000)
+		got, err := compile(t, `\b[a-z]+`).LiteralReplacement("x").AppendAll(nil, text)
+		if string(got) != strings.ReplaceAll(text, "ab", "x") || err != nil {
+			t.Errorf("%d words: %v", n, err)
+		}
+	}
+	// Every search reads to the end before it settles for one letter.
+	if _, err := compile(t, `a*!|a`).Split(nil, strings.Repeat("a", 100_000), 0); !errors.Is(err, ErrTooCostly) {
+		t.Errorf("a quadratic search gave %v", err)
+	}
+}
+
 func TestRunawayBacktrackingStops(t *testing.T) {
 	text := strings.Repeat("a", 80) + "!b"
 	if found, err := compile(t, `^(a|aa)+b`).Find(text); found || err != nil {

@@ -6,6 +6,10 @@ import (
 	"strings"
 )
 
+const maxResult = 256 << 20
+
+var errTooLong = errors.New("the result would be longer than 256 MiB")
+
 // Replacement is what a pattern's matches turn into. It is safe for concurrent use.
 type Replacement struct {
 	re    *Regexp
@@ -77,41 +81,63 @@ func (re *Regexp) groupReference(s string) (group, length int, err error) {
 	return group, length, nil
 }
 
-// AppendAll appends s with every match replaced.
+// AppendAll appends s with every match replaced. A result past 256 MiB is an error, unless s is as long.
 func (r *Replacement) AppendAll(dst []byte, s string) ([]byte, error) {
+	end, fits := lastEnd(dst, s), true
 	if literal := r.re.literal; literal != "" {
-		for {
+		for fits {
 			before, after, found := strings.Cut(s, literal)
 			if dst = append(dst, before...); !found {
 				return dst, nil
 			}
-			dst, s = r.expand(dst, literal, []int{0, len(literal)}), after
+			dst, fits = r.expand(dst, literal, []int{0, len(literal)}, end)
+			s = after
 		}
+		return dst, errTooLong
 	}
 	done := 0
 	err := r.re.Each(s, func(m []int) bool {
-		dst, done = r.expand(append(dst, s[done:m[0]]...), s, m), m[1]
-		return true
+		dst, fits = r.expand(append(dst, s[done:m[0]]...), s, m, end)
+		done = m[1]
+		return fits
 	})
+	if !fits {
+		return dst, errTooLong
+	}
 	return append(dst, s[done:]...), err
 }
 
-// AppendFirst appends s with its first match replaced.
+// AppendFirst is AppendAll for the first match only.
 func (r *Replacement) AppendFirst(dst []byte, s string) ([]byte, error) {
 	m, err := r.re.Groups(s)
 	if m == nil {
 		return append(dst, s...), err
 	}
-	return append(r.expand(append(dst, s[:m[0]]...), s, m), s[m[1]:]...), nil
+	dst, fits := r.expand(append(dst, s[:m[0]]...), s, m, lastEnd(dst, s))
+	if !fits {
+		return dst, errTooLong
+	}
+	return append(dst, s[m[1]:]...), nil
 }
 
-func (r *Replacement) expand(dst []byte, s string, m []int) []byte {
+// lastEnd is the length to which replacing in s may grow dst.
+func lastEnd(dst []byte, s string) int { return len(dst) + max(len(s), maxResult) }
+
+// expand appends the replacement of one match, unless that would make dst longer than end.
+func (r *Replacement) expand(dst []byte, s string, m []int, end int) (_ []byte, fits bool) {
+	size := len(r.tail)
+	for _, p := range r.parts {
+		size += len(p.text) + m[2*p.group+1] - m[2*p.group]
+	}
+	if len(dst)+size > end {
+		return dst, false
+	}
 	for _, p := range r.parts {
 		if dst = append(dst, p.text...); m[2*p.group] >= 0 {
 			dst = append(dst, s[m[2*p.group]:m[2*p.group+1]]...)
 		}
 	}
-	return append(dst, r.tail...)
+	return append(dst, r.tail...), true
 }
 
 // Split appends the pieces of s between matches to dst. A limit above 0 is the most pieces,

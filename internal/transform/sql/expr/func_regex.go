@@ -2,7 +2,6 @@ package expr
 
 import (
 	"fmt"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/culvert-data/culvert/connector"
@@ -80,29 +79,10 @@ func (s site) regexReplace(args []*Expr) *Expr {
 			replacement, err = re.Replacement(r.text(2))
 		}
 		if err == nil {
-			err = checkGrowth(re, r.text(0), r.text(2))
-		}
-		if err == nil {
 			r.out, err = replacement.AppendAll(r.out, r.text(0))
 		}
 		return err
 	})
-}
-
-// checkGrowth refuses, before it is built, a result that its replacements would make too long.
-func checkGrowth(re *javaregex.Regexp, s, template string) error {
-	if (len(s)+1)*len(template) <= maxValueBytes {
-		return nil
-	}
-	size, groups := 0, strings.Count(template, "$")
-	err := re.Each(s, func(m []int) bool {
-		size += len(template) + groups*(m[1]-m[0])
-		return size <= maxValueBytes
-	})
-	if size > maxValueBytes {
-		return errTooLong
-	}
-	return err
 }
 
 func regexSubstring(r *row, re *javaregex.Regexp) error {
@@ -139,6 +119,7 @@ func (s site) split(args []*Expr) *Expr {
 		r.pieces, err = re.Split(r.pieces[:0], r.text(0), 0)
 		for _, piece := range r.pieces {
 			r.nested.Child(0).AppendString(piece)
+			r.nestedBytes += 8 + len(piece)
 		}
 		r.nested.EndNested()
 		return err
