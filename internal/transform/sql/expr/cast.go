@@ -71,7 +71,7 @@ func (s site) castAs(e *Expr, name string, numbers []*Expr) *Expr {
 	switch {
 	case e.digits != "" && kind == connector.Numeric:
 		e = s.exactNumber(e.digits)
-	case e.is(connector.Float32) && kind == connector.Float64:
+	case e.is(connector.Float32) && (kind == connector.Float64 || kind == connector.Numeric):
 		e = s.cast(e, text) // 1.1 stays 1.1, as in SeaTunnel
 	}
 	result := s.cast(e, to)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -165,45 +164,4 @@ func errNoCalendar(k connector.Kind, value int64) error {
 		shown = scalar.AppendDate(nil, int32(value))
 	}
 	return fmt.Errorf("%s is no day of the calendar; leave such values out with NULLIF or CASE", shown)
-}
-
-func (s site) in(value *Expr, list []*Expr) *Expr {
-	oneByOne := func(value *Expr, list []*Expr) *Expr {
-		return s.share(value, func(value *Expr) *Expr {
-			tests := make([]*Expr, len(list))
-			for i, item := range list {
-				if tests[i] = s.compare("=", value, item); tests[i] == invalid {
-					return invalid
-				}
-			}
-			return s.connect(true, tests)
-		})
-	}
-	const worthASet = 4
-	if len(list) < worthASet || slices.ContainsFunc(list, func(e *Expr) bool { return !e.isValue() }) {
-		return oneByOne(value, list)
-	}
-	args, ok := s.comparable(append([]*Expr{value}, list...))
-	if !ok {
-		return invalid
-	}
-	switch value, list = args[0], args[1:]; {
-	case value.is(connector.Numeric, connector.Bool) || slices.ContainsFunc(list, func(e *Expr) bool { return !e.isValue() }):
-		return oneByOne(value, list)
-	case formOf(value.Type.Kind) == intForm:
-		return inSet(s, value, list, func(v *vector, i int) int64 { return v.ints[i&v.mask] })
-	case formOf(value.Type.Kind) == floatForm:
-		return inSet(s, value, list, func(v *vector, i int) float64 { return v.floats[i&v.mask] })
-	case formOf(value.Type.Kind) == decimalForm:
-		return inSet(s, value, list, func(v *vector, i int) decimal128.Num { return v.decimals[i&v.mask] })
-	}
-	return inSet(s, value, list, (*vector).text)
-}
-
-func inSet[T comparable](s site, value *Expr, list []*Expr, at func(*vector, int) T) *Expr {
-	set := make(map[T]bool, len(list))
-	for _, item := range list {
-		set[at(item.constant, 0)] = true
-	}
-	return s.rows(boolean, []*Expr{value}, func(r *row) error { return r.setBool(set[at(r.args[0], r.i)]) })
 }

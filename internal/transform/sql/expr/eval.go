@@ -168,15 +168,26 @@ func tryOnce(e *Expr) (*vector, *Failure) {
 // kernel makes an expression from a function of its arguments' values.
 func (s site) kernel(t connector.Type, args []*Expr, compute func(frame, []*vector) *vector) *Expr {
 	return s.lazy(t, args, func(f frame) *vector {
-		values := make([]*vector, len(args))
+		values, held := make([]*vector, len(args)), 0
 		for i, arg := range args {
 			values[i] = f.run(arg)
+			held = s.hold(f, held, values[i])
 		}
 		if f.failure != nil {
 			return allNull
 		}
 		return compute(f, values)
 	})
+}
+
+// hold adds a vector to the bytes that one step keeps at once, which many arguments or branches would multiply.
+func (s site) hold(f frame, held int, v *vector) int {
+	if held += v.size(); held > maxHeldBytes && f.n > 2 {
+		s.fail(f, 0, ErrTooManyRows)
+	} else if held > maxHeldRowBytes {
+		s.fail(f, 0, errTooMuchHeld)
+	}
+	return held
 }
 
 // share lets build use a value many times, while it is computed once.

@@ -82,6 +82,14 @@ func TestComparison(t *testing.T) {
 		1 <> null => NULL boolean
 		2 not in (1, null) => NULL boolean
 		2 in (1, 3, 4, 5, 2.0) => true boolean
+		2 in (1, 3, 4, 5, null) => NULL boolean
+		2 in (null, 1, 2, 4, 5) => true boolean
+		36 in (1, 2, 3, 4, length(uuid())) => true boolean
+		true in (0, 0, false, 1) => true boolean
+		null in (1, 2, 3, 4) => NULL boolean
+		cast(-1.50 as decimal) in (1.5, -15, -0.15, 0) => false boolean
+		cast(-1.50 as decimal) in (1.5, -15, -1.500, 0) => true boolean
+		1 in (1, 2, 3, 4, lower(uuid())) !! cannot compare
 		null or true => true boolean
 		null and false => false boolean
 		(1 = null) is not true => true boolean
@@ -103,6 +111,9 @@ func TestComparison(t *testing.T) {
 
 func TestCast(t *testing.T) {
 	check(t, `
+		cast(cast(1.1 as float) as decimal(20,10)) => 1.1000000000 decimal(20,10)
+		cast(cast(2.675 as float) as decimal(3,2)) => 2.68 decimal(3,2)
+		cast(cast(1.1e10 as float) as decimal) => 11000000000 numeric
 		cast(-1.9 as int) => -1 int
 		cast(cast(-1.9 as decimal(2,1)) as bigint) => -1 bigint
 		cast(' 12 ' as int) => 12 int

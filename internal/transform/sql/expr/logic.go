@@ -107,7 +107,7 @@ func (s site) choose(results, conditions []*Expr, try func(open frame, branch in
 		}
 	}
 	return s.lazy(t, slices.Concat(results, conditions), func(f frame) *vector {
-		values, chosen, open := []*vector{allNull}, make([]int32, f.n), f
+		values, chosen, open, held := []*vector{allNull}, make([]int32, f.n), f, 0
 		for branch := 0; branch < len(results) && (open.skip == nil || slices.Contains(open.skip, false)); branch++ {
 			v, taken := try(open, branch)
 			if v == nil {
@@ -117,7 +117,7 @@ func (s site) choose(results, conditions []*Expr, try func(open frame, branch in
 			for i, is := range flagBytes(taken) {
 				chosen[i] += int32(is) * int32(len(values))
 			}
-			values = append(values, v)
+			values, held = append(values, v), s.hold(f, held, v)
 		}
 		return s.eachRow(f, &t, values, f.skip, func(r *row) error { return r.copy(int(chosen[r.i])) })
 	}).in(zone)

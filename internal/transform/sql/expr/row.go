@@ -16,9 +16,15 @@ const (
 	maxValueBytes = 256 << 20
 	// maxColumnBytes is how much text is computed at once, unless two rows, which may be one update, need more.
 	maxColumnBytes = 32 << 20
+	// maxHeldBytes is the same for all the arguments of a function, and maxHeldRowBytes is what two rows may need.
+	maxHeldBytes    = 4 * maxColumnBytes
+	maxHeldRowBytes = 1 << 30
 )
 
-var errTooLong = fmt.Errorf("the result would be longer than %d MiB", maxValueBytes>>20)
+var (
+	errTooLong     = fmt.Errorf("the result would be longer than %d MiB", maxValueBytes>>20)
+	errTooMuchHeld = fmt.Errorf("the arguments together are longer than %d MiB", maxHeldRowBytes>>20)
+)
 
 // row is what a function sees of one row: its arguments by position, and where its result goes.
 // Text is appended to out, and a nested value to nested.

@@ -75,6 +75,17 @@ func (v *vector) bytes(i int) []byte {
 
 func (v *vector) text(i int) string { return asString(v.bytes(i)) }
 
+// size returns about how many bytes the values take.
+func (v *vector) size() int {
+	switch {
+	case v.nested != nil:
+		return int(v.nested.Data().SizeInBytes())
+	case v.offsets != nil:
+		return 4*len(v.offsets) + int(v.offsets[len(v.offsets)-1]-v.offsets[0])
+	}
+	return len(v.bools) + 8*len(v.ints) + 8*len(v.floats) + 16*len(v.decimals)
+}
+
 // asString views bytes that will not change while the string is in use.
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
