@@ -114,6 +114,22 @@ func (s *Shape) follow(names []string) (renamed []string) {
 	return renamed
 }
 
+// warnOfChangedKey speaks where SeaTunnel, which follows a key by its names alone, would keep one that is dropped here.
+func warnOfChangedKey(env Env, in *connector.Table, out Output) {
+	changed := false
+	for _, name := range in.PrimaryKey {
+		at := out.Table.ColumnIndex(name)
+		if at < 0 {
+			return
+		}
+		changed = changed || out.Origins[at] != in.ColumnIndex(name)
+	}
+	if changed && len(out.Table.PrimaryKey) == 0 {
+		env.Warn("", fmt.Sprintf("the key (%s) of table %s gets new values, which may repeat, so the result has no primary key. If they still tell the rows apart, name them in the sink's primary_keys",
+			strings.Join(in.PrimaryKey, ", "), in.ID))
+	}
+}
+
 // Batch returns the rows of b as rows of the output. computed holds the Computed columns, in order.
 func (o Output) Batch(b connector.Batch, computed ...arrow.Array) connector.Batch {
 	values := make([]arrow.Array, len(o.Origins))

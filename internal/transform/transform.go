@@ -19,7 +19,19 @@ func Define[O any](name, summary string, build func(Env, O) (Transform, error)) 
 	return Definition{
 		Name: name, Summary: summary,
 		NewOptions: func() any { return new(O) },
-		New:        func(env Env, options any) (Transform, error) { return build(env, *options.(*O)) },
+		New: func(env Env, options any) (Transform, error) {
+			built, err := build(env, *options.(*O))
+			if err != nil {
+				return nil, err
+			}
+			return BindFunc(func(in *connector.Table) (*Step, error) {
+				step, err := built.Bind(in)
+				if err == nil && len(step.Outputs) > 0 {
+					warnOfChangedKey(env, in, step.Outputs[0])
+				}
+				return step, err
+			}), nil
+		},
 	}
 }
 

@@ -185,6 +185,9 @@ func TestWarnings(t *testing.T) {
 	for query, want := range map[string]string{
 		"select id from ORDERS":                 "",
 		"select id from dual":                   "",
+		"select id + 1 as id from t":            "the key (id) of table",
+		"select s as id from t":                 "the key (id) of table",
+		"select id + 1 as next from t":          "",
 		"select id from other":                  "FROM names other",
 		"select cast(s as varchar(3)) from t":   "has no effect",
 		"select split(s, '.') from t":           "write '[.]'",
@@ -253,6 +256,30 @@ func TestPatternsFromAColumn(t *testing.T) {
 	b := batch(t, table(t, "id int", "s string", "p string"), "1|abc|a.c", "2|a_c|a_c", "3|abc|a_c", "4|abc|(")
 	expect(t, b, "select s like p, regexp_like(s, p), regexp_replace(s, p, p) from t where id < 4", "false|true|a.c", "true|true|a_c", "true|false|abc")
 	expectError(t, b, "select regexp_like(s, p) from t", "key id=4")
+}
+
+func TestManyBranchesAreComputedInPieces(t *testing.T) {
+	var rows []string
+	query := "select case id"
+	for i := range 3000 {
+		rows = append(rows, fmt.Sprint(i))
+		query += fmt.Sprintf(" when %d then cast(id as decimal(20,0))", i)
+	}
+	b := batch(t, table(t, "id int"), rows...)
+	step, _, err := bind(b.Table, query+" end from t")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	err = step.Apply(b, func(out connector.Batch) error {
+		if got = append(got, lines(out)...); out.Len() == b.Len() {
+			t.Error("the values of all branches were held at once")
+		}
+		return nil
+	})
+	if err != nil || !slices.Equal(got, rows) {
+		t.Errorf("got %d rows, %v", len(got), err)
+	}
 }
 
 func TestLongValuesAreComputedInPieces(t *testing.T) {
