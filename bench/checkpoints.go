@@ -18,7 +18,11 @@ func checkpoints(b *bench) error {
 
 // upsertCost starts from a table that holds every other key, so that no batch is a plain insert.
 func (d *databaseBench) upsertCost(name string, to *server) error {
-	want, err := d.ordersInMySQL()
+	orders := d.orders
+	if to == d.mysql {
+		orders = d.ordersInMySQL
+	}
+	want, err := orders()
 	if err != nil {
 		return err
 	}
@@ -57,6 +61,7 @@ func (d *databaseBench) checkpointCost(name, want string, limit float64, to *ser
 		return err
 	}
 	d.atMost(name, "throughput lost, %", 100*(1-took[1].wall/took[0].wall), limit)
+	d.atMost(name, "peak MiB", took[0].memory, memoryLimit)
 	d.atLeast(name, "seconds, for enough checkpoints to judge by", took[0].wall, 3)
 	return nil
 }
