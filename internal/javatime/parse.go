@@ -26,6 +26,15 @@ var (
 	errHalfDay  = errors.New("h and K count to 12 and need a for AM or PM; write H for a 24-hour clock")
 )
 
+// CheckReadable reports a pattern, such as yyyy-MM, from which no text could give the date or time that it mentions.
+func (p *Pattern) CheckReadable() error {
+	sample, _ := p.AppendInstant(nil, time.Date(2001, 11, 21, 10, 11, 12, 0, time.UTC).UnixMicro(), time.UTC)
+	if _, err := p.Parse(sample); errors.Is(err, errNoDate) || errors.Is(err, errNoTime) || errors.Is(err, errHalfDay) {
+		return err
+	}
+	return nil
+}
+
 // ParseDate reads a date. It refuses a time of day other than midnight.
 func (p *Pattern) ParseDate(text []byte) (int32, error) {
 	v, err := p.Parse(text)

@@ -88,7 +88,10 @@ func (s *Shape) Output() (Output, error) {
 		problems = append(problems, fmt.Errorf("no column of table %s would be left", t.ID))
 	}
 	seen := make(map[string]int, len(t.Columns))
-	for _, c := range t.Columns {
+	for i, c := range t.Columns {
+		if c.Name == "" && s.origins[i] == Computed {
+			problems = append(problems, fmt.Errorf("a new column of table %s has no name", t.ID))
+		}
 		if seen[c.Name]++; seen[c.Name] == 2 {
 			problems = append(problems, fmt.Errorf("table %s would have two columns named %q; rename one", t.ID, c.Name))
 		}

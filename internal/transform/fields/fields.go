@@ -4,6 +4,7 @@ package fields
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/transform"
@@ -112,7 +113,9 @@ func newSinkType(_ transform.Env, o sinkTypeOptions) (transform.Transform, error
 		if slices.Contains(names[:i], c.Name) {
 			return nil, connector.BadOption("columns", "the column %q is listed twice", c.Name)
 		}
-		names[i] = c.Name
+		if names[i] = c.Name; strings.TrimSpace(c.Type) == "" {
+			return nil, connector.BadOption("columns", "the type of %q must not be empty", c.Name)
+		}
 	}
 	return transform.BindFunc(func(in *connector.Table) (*transform.Step, error) {
 		found, err := transform.FindColumns(in, "columns", names...)

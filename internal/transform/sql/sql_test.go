@@ -180,6 +180,18 @@ func TestAllProblemsAreReported(t *testing.T) {
 	}
 }
 
+func TestPatternsThatReadNothingAreRefused(t *testing.T) {
+	for pattern, want := range map[string]string{
+		"yyyyMM": "no whole date", "MM-dd HH:mm": "no whole date", "yyyy-MM-dd hh:mm": "write H for",
+		"yyyy-MM-dd hh:mm a": "", "yyyy-MM[-dd]": "", "yyyyDDD": "", "HH": "", "mm:ss": "no time of day", "yyyy-MM-dd[ HH:mm[XXX]]": "",
+	} {
+		_, _, err := bind(table(t, "s string"), "select to_date(s, '"+pattern+"') from t")
+		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", pattern, err, want)
+		}
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	in := table(t, "id int", "s string")
 	for query, want := range map[string]string{

@@ -77,6 +77,9 @@ func (s site) format(args []*Expr) *Expr {
 
 func (s site) parseMoment(args []*Expr) *Expr {
 	p, err := javatime.Compile(args[1].constant.text(0))
+	if err == nil {
+		err = p.CheckReadable()
+	}
 	if err != nil {
 		return s.Refuse(args[1].at, "%s: %w", s.name, err)
 	}
