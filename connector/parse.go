@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 
@@ -104,7 +105,17 @@ func (c *ColumnBuilder) parse(text []byte) error {
 	if !json.Valid(text) {
 		return errors.New("not JSON")
 	}
+	// Package json would turn either into U+FFFD.
+	if !utf8.Valid(text) || hasLoneSurrogate(text) {
+		return errors.New("not UTF-8")
+	}
 	return c.parseJSON(bytes.TrimSpace(text))
+}
+
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]|(\\ud[89a-f])|\\.`)
+
+func hasLoneSurrogate(text []byte) bool {
+	return bytes.Contains(text, []byte(`\u`)) && slices.ContainsFunc(jsonEscape.FindAllSubmatch(text, -1), func(match [][]byte) bool { return match[1] != nil })
 }
 
 func (c *ColumnBuilder) parseJSON(value json.RawMessage) error {

@@ -159,3 +159,14 @@ func TestSecretsDoNotPrint(t *testing.T) {
 		t.Error(printed)
 	}
 }
+
+func TestNestedTextIsNeverMended(t *testing.T) {
+	for text, valid := range map[string]bool{
+		`["\ud83d\uDE00", "\\ud83d", "\ufffd"]`: true, `["\ud83d"]`: false, `["\ude00\ud83d"]`: false, "[\"\xff\"]": false,
+	} {
+		typ, _ := schema.ParseTypeName("array<string>")
+		if err := connector.NewColumnBuilder(typ).AppendParsed([]byte(text)); (err == nil) != valid {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}

@@ -18,7 +18,11 @@ type binder struct {
 	*Plan
 	outputs  map[*Node][]*Flow
 	problems Problems
+	united   int // tables that unions have passed on
 }
+
+// Each union of two branches of one input doubles the paths through a job.
+const maxUnited = 100_000
 
 func declaredTables(s *Source) ([]*connector.Table, bool) {
 	if s.Connector != nil {
@@ -82,6 +86,10 @@ func (b *binder) union(n *Node) (flows []*Flow, known bool) {
 	}
 	if len(n.inputs) == 1 {
 		return flows, true
+	}
+	if b.united += len(flows); b.united > maxUnited {
+		b.problems = append(b.problems, Problem{At: n.commonAt("plugin_input"), Part: n.part, Err: fmt.Errorf("the job's unions pass on more than the limit of %d tables; split the job", maxUnited)})
+		return nil, false
 	}
 	if !single {
 		for i, flow := range flows {

@@ -187,3 +187,19 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestJobsPastTheLimitsAreRefused(t *testing.T) {
+	var diamonds string
+	for i := range 40 {
+		diamonds += fmt.Sprintf("Filter { plugin_input = t%d, plugin_output = b%[1]d, include_fields = [n] }\n", i)
+		diamonds += fmt.Sprintf("Filter { plugin_input = [t%d, b%[1]d], plugin_output = t%d, include_fields = [n] }\n", i, i+1)
+	}
+	for want, text := range map[string]string{
+		"limit of 2000 blocks":   sections(numbers(1, ""), "", strings.Repeat("Capture {}\n", 2001)),
+		"limit of 100000 tables": sections(numbers(1, "plugin_output = t0"), diamonds, "Capture { plugin_input = t40 }"),
+	} {
+		if _, err := run(t, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", want, err)
+		}
+	}
+}

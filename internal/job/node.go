@@ -21,6 +21,8 @@ const (
 	RoleSink      Role = "sink"
 )
 
+const maxBlocks = 2000 // in one section
+
 var roles = []Role{RoleSource, RoleTransform, RoleSink}
 
 // Node is one block of a job.
@@ -75,6 +77,9 @@ func (l *loader) readSection(root *connector.Config, role Role) (nodes []*Node) 
 	switch {
 	case section != nil && section.Kind != connector.ConfigList && section.Kind != connector.ConfigNull:
 		l.failf(section.At, "", "expected %s { Plugin { ... } }", role)
+	case len(blocks) > maxBlocks:
+		l.failf(section.At, "", "%s has more than the limit of %d blocks; split the job", role, maxBlocks)
+		return nil
 	case len(blocks) == 0 && role != RoleTransform:
 		l.failf(root.At, "", "the job has no %s; add %s { Plugin { ... } }", role, role)
 	}

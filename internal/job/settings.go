@@ -45,6 +45,7 @@ func (l *loader) readSettings(root *connector.Config) {
 	env := connector.Config{Kind: connector.ConfigObject, At: root.At}
 	if given := root.Get("env"); given != nil {
 		env = *given
+		env.Key = "" // a message names env already
 	}
 	var foreign []*connector.Config
 	env.Items = slices.DeleteFunc(slices.Clone(env.Items), func(item *connector.Config) bool {

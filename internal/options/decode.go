@@ -197,6 +197,9 @@ func (d *decoder) number(text string, into reflect.Value, f Field, at connector.
 			d.fail(f, at, "expected a number")
 			return
 		}
+	} else if errors.Is(err, strconv.ErrSyntax) {
+		d.fail(f, at, "expected a whole number, with no unit or separator")
+		return
 	} else if whole, err := scalar.PlainNumber([]byte(text), 20, 0); err != nil || !setInteger(into, string(whole)) {
 		d.fail(f, at, "expected a whole number of at most %d bits", into.Type().Bits())
 		return
