@@ -68,11 +68,11 @@ func (c *console) redraw(above string, block []string) {
 	_, _ = c.out.WriteString(above)
 }
 
-func (c *console) height() int {
-	if _, height, err := term.GetSize(int(c.out.Fd())); err == nil && height > 0 {
-		return height
+func (c *console) size() (width, height int) {
+	if width, height, err := term.GetSize(int(c.out.Fd())); err == nil && height > 0 {
+		return width, height
 	}
-	return 24
+	return 80, 24
 }
 
 // printable keeps a name from a database from acting as a terminal's control sequence.

@@ -63,9 +63,10 @@ func (a *app) parseLauncher(args []string) (launcherArgs, error) {
 	parsed := launcherArgs{}
 	for i := 0; i < len(args); i++ {
 		name, inline, hasInline := strings.Cut(args[i], "=")
-		flag, takes := "", noValue
+		flag, takes, known := "", noValue, []string{}
 		for _, f := range launcherFlags {
-			if names := strings.Fields(f.names); slices.Contains(names, name) {
+			names := strings.Fields(f.names)
+			if known = append(known, names[0]); slices.Contains(names, name) {
 				flag, takes = names[0], f.takes
 			}
 		}
@@ -75,7 +76,7 @@ func (a *app) parseLauncher(args []string) (launcherArgs, error) {
 			continue
 		case flag == "" && strings.HasPrefix(name, "-"):
 			// SeaTunnel ignores it, and so would run a job for a mistyped --check or --restore.
-			return nil, usagef("unknown flag %s; see culvert --help", name)
+			return nil, usagef("unknown flag %s; without a command such as run, the flags are those of seatunnel.sh: %s", name, strings.Join(known, " "))
 		case flag == "":
 			a.log.Warn(fmt.Sprintf("argument %d follows no flag, and has no effect", i+1))
 			continue

@@ -17,6 +17,9 @@ const (
 	redrawInterval = 250 * time.Millisecond
 	logInterval    = 10 * time.Second
 	rateWindow     = 5 * time.Second
+
+	barWidth     = 12
+	figuresWidth = 58 // of a line, besides the name
 )
 
 // meter turns samples of a run's counts into lines of progress.
@@ -72,7 +75,6 @@ func (g gauge) sentence() string {
 }
 
 func (g gauge) line(nameWidth int, done bool) string {
-	const barWidth = 16
 	filled := 0
 	if done {
 		filled = barWidth
@@ -83,34 +85,34 @@ func (g gauge) line(nameWidth int, done bool) string {
 	if len(name) > nameWidth {
 		name = append([]rune{'…'}, name[len(name)-nameWidth+1:]...)
 	}
-	line := fmt.Sprintf("  %-*s %s%s %13s rows", nameWidth, string(name), strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), humanize.Comma(g.Rows))
+	line := fmt.Sprintf("  %-*s %s%s %11s rows", nameWidth, string(name), strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), humanize.Comma(g.Rows))
 	if g.rate > 0 && !done {
-		line += fmt.Sprintf(" %10s/s  %s", humanize.Comma(int64(g.rate)), g.timeLeft())
+		line += fmt.Sprintf(" %9s/s  %s", humanize.Comma(int64(g.rate)), g.timeLeft())
 	}
 	return line
 }
 
-// progressBlock fits the tables into at most height lines, preferring those that are moving.
-func progressBlock(each []gauge, total gauge, height int, done bool) []string {
+// progressBlock fits the tables into at most height lines of the given width, preferring those that are moving.
+func progressBlock(each []gauge, total gauge, width, height int, done bool) []string {
 	shown := each
 	if room := max(height-2, 1); len(each) > room {
 		shown = slices.Clone(each)
 		slices.SortStableFunc(shown, func(a, b gauge) int { return cmp.Or(cmp.Compare(b.rate, a.rate), cmp.Compare(b.Rows, a.Rows)) })
 		shown = shown[:room]
 	}
-	width := len(total.Name)
+	nameWidth := len(total.Name)
 	for _, g := range shown {
-		width = min(max(width, utf8.RuneCountInString(g.Name)), 30)
+		nameWidth = max(nameWidth, min(utf8.RuneCountInString(g.Name), width-figuresWidth))
 	}
 	var lines []string
 	for _, g := range shown {
-		lines = append(lines, g.line(width, done))
+		lines = append(lines, g.line(nameWidth, done))
 	}
 	if hidden := len(each) - len(shown); hidden > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more tables", hidden))
 	}
 	if len(each) > 1 {
-		lines = append(lines, total.line(width, done))
+		lines = append(lines, total.line(nameWidth, done))
 	}
 	return lines
 }
@@ -121,7 +123,8 @@ func (a *app) showProgress(progress *engine.Progress, live bool) (end func(finis
 	var m meter
 	draw := func(final, finished bool) {
 		each, total := m.measure(time.Now(), progress.Tables())
-		a.console.show(progressBlock(each, total, min(a.console.height()-2, 24), finished), final)
+		width, height := a.console.size()
+		a.console.show(progressBlock(each, total, width, min(height-2, 24), finished), final)
 	}
 	logged := time.Now()
 	stop := every(redrawInterval, func() {

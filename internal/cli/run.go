@@ -87,17 +87,17 @@ func (a *app) execute(ctx context.Context, req service.Request, report func(*ser
 		return err
 	}
 	req.Log = a.log
+	defer boundMemory()()
 	session, err := service.Open(ctx, req)
 	if err != nil {
 		return err
 	}
 	var signalCode atomic.Int32
-	go func() {
-		signalCode.Store(128 + int32((<-signals).(syscall.Signal)))
+	go watchSignals(signals, func(code int) {
+		signalCode.Store(int32(code))
 		a.log.Info("stopping at a checkpoint; a second signal stops at once")
 		session.Stop()
-		os.Exit(128 + int((<-signals).(syscall.Signal)))
-	}()
+	}, os.Exit)
 
 	printsRows := slices.ContainsFunc(req.Job.Sinks, func(n *job.Node) bool { return n.Plugin == "Console" })
 	endReport, endProgress := report(session), a.showProgress(&session.Progress, a.console.terminal && !printsRows)
@@ -116,6 +116,20 @@ func (a *app) execute(ctx context.Context, req service.Request, report func(*ser
 		a.log.Warn(fmt.Sprintf("cannot record how the job ended: %v", closeErr))
 	}
 	return err
+}
+
+// watchSignals hands the exit code of the first signal to stop, and that of the second to exit.
+func watchSignals(signals <-chan os.Signal, stop, exit func(code int)) {
+	// timeout(1) and other wrappers signal both the process and its group, which is one request.
+	const echo = 250 * time.Millisecond
+	next := func() int { return 128 + int((<-signals).(syscall.Signal)) }
+	stop(next())
+	for first := time.Now(); ; {
+		if code := next(); time.Since(first) >= echo {
+			exit(code)
+			return
+		}
+	}
 }
 
 func (a *app) printSummary(run *state.Run, read int64, took time.Duration) {

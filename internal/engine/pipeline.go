@@ -15,7 +15,7 @@ import (
 
 // Batches waiting for writers take at most queueBudget bytes in all, or one batch for each writer.
 const (
-	queueBudget    = 32 << 20
+	queueBudget    = 8 << 20
 	budgetOfWriter = 4 << 20
 )
 
