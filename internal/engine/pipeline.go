@@ -16,7 +16,7 @@ import (
 // Batches waiting for writers take at most queueBudget bytes in all, or one batch for each writer.
 const (
 	queueBudget    = 8 << 20
-	budgetOfWriter = 4 << 20
+	budgetOfWriter = 2 << 20
 )
 
 // pipeline is an attempt's readers and writers at work.

@@ -16,10 +16,10 @@ import (
 // It returns the guarantees that a run would state.
 func Check(ctx context.Context, j *job.Job) (tables int, guarantees []string, err error) {
 	plan, err := j.Instantiate(job.Runtime{})
-	defer plan.Close()
 	if err == nil {
 		err = plan.Bind(ctx)
 	}
+	defer plan.Close()
 	if err == nil {
 		err = plan.Inspect(ctx, func(int) bool { return false })
 	}
