@@ -2,9 +2,11 @@ package file
 
 import (
 	"context"
+	"path/filepath"
 	"sync"
 
 	"github.com/culvert-data/culvert/internal/store"
+	"github.com/culvert-data/culvert/internal/store/local"
 )
 
 // connection is a store that is reached when it is first needed.
@@ -37,26 +39,40 @@ func (c *connection) close() error {
 	return c.store.Close()
 }
 
-// inputRegister knows which files each running job reads, so that no save mode deletes one of them.
-type inputRegister struct{ sources sync.Map }
+func (c *connection) isLocal() bool {
+	_, is := c.Config.(local.Options)
+	return is
+}
 
-func (r *inputRegister) add(s *source) {
-	addresses := map[string]bool{}
-	for _, f := range s.feeds {
-		for _, file := range f.files {
-			addresses[f.Address(file.Path)] = true
+// identity is the address of a file. On this machine, it is the same by whichever links the file is reached.
+func (c *connection) identity(file store.File) string {
+	if c.isLocal() {
+		if resolved, err := filepath.EvalSymlinks(file.Path); err == nil {
+			return resolved
 		}
 	}
-	r.sources.Store(s, addresses)
+	return c.Address(file.Path)
 }
+
+// inputRegister knows the sources of each running job, so that no save mode deletes a file that they read.
+type inputRegister struct{ sources sync.Map }
+
+func (r *inputRegister) add(s *source) { r.sources.Store(s, s.env.JobID) }
 
 func (r *inputRegister) remove(s *source) { r.sources.Delete(s) }
 
-func (r *inputRegister) reads(job int64, address string) bool {
-	for s, addresses := range r.sources.Range {
-		if s.(*source).env.JobID == job && addresses.(map[string]bool)[address] {
-			return true
+// of returns the identities of the files that a job reads.
+func (r *inputRegister) of(job int64) map[string]bool {
+	files := map[string]bool{}
+	for s, id := range r.sources.Range {
+		if id != job {
+			continue
+		}
+		for _, f := range s.(*source).feeds {
+			for _, file := range f.files {
+				files[f.identity(file)] = true
+			}
 		}
 	}
-	return false
+	return files
 }

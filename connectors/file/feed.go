@@ -40,12 +40,6 @@ type feed struct {
 	out    *connector.Table // those to emit, with the ones from folder names
 }
 
-// isHidden reports whether readers pass over a file or folder with this name. Staged files rely on it.
-func isHidden(name string) bool {
-	return strings.HasPrefix(name, ".") || slices.Contains([]string{"_SUCCESS", "_temporary", "_metadata", "_common_metadata", "__MACOSX"}, name) ||
-		strings.HasSuffix(name, "._COPYING_") || strings.HasPrefix(name, "~$")
-}
-
 // folderPrefix is what the paths in a folder start with.
 func folderPrefix(folder string) string {
 	if folder == "." {
@@ -85,14 +79,14 @@ func (f *feed) list(ctx context.Context) error {
 	}
 	found := []store.File{root}
 	if root.Folder {
-		found, err = store.Walk(ctx, files, f.root, func(folder store.File, _ int) bool { return !isHidden(path.Base(folder.Path)) })
+		found, err = store.Walk(ctx, files, f.root, func(folder store.File, _ int) bool { return !format.IsHidden(path.Base(folder.Path)) })
 		if err != nil {
 			return err
 		}
 	}
 	f.files = nil
 	for _, file := range found {
-		if file.Folder || file.Size == 0 || root.Folder && isHidden(path.Base(file.Path)) {
+		if file.Folder || file.Size == 0 || root.Folder && format.IsHidden(path.Base(file.Path)) {
 			continue
 		}
 		if wanted, err := f.wants(file); err != nil {
@@ -104,7 +98,21 @@ func (f *feed) list(ctx context.Context) error {
 	if len(f.files) == 0 {
 		f.env.Warn("path", "there is nothing to read in "+f.Address(f.root))
 	}
+	f.warnOfStranger()
 	return nil
+}
+
+// warnOfStranger names a file such as README.md or orders.csv.bak, whose lines would pass for rows.
+func (f *feed) warnOfStranger() {
+	fits := func(file store.File) bool { return f.kind.Fits(packing.Unwrapped(file.Path)) }
+	i := slices.IndexFunc(f.files, func(file store.File) bool {
+		archive, _ := packing.ArchiveOf(file.Path)
+		return archive == "" && !fits(file)
+	})
+	if i >= 0 && f.pattern == nil && f.options.Extension == "" && slices.ContainsFunc(f.files, fits) {
+		f.env.Warn("path", fmt.Sprintf("%s is read as %s too, although its name does not say so; to leave it out, set filename_extension or file_filter_pattern",
+			f.written(f.relative(f.files[i])), f.kind.Name))
+	}
 }
 
 func (f *feed) wants(file store.File) (bool, error) {

@@ -15,7 +15,6 @@ import (
 	"github.com/culvert-data/culvert/internal/format"
 	"github.com/culvert-data/culvert/internal/packing"
 	"github.com/culvert-data/culvert/internal/store"
-	"github.com/culvert-data/culvert/internal/store/local"
 )
 
 // largestInMemory is the size up to which an unpacked file that is needed twice stays off the disk.
@@ -64,7 +63,7 @@ func (f *feed) eachInput(ctx context.Context, file store.File, firstMember int, 
 	ahead := &store.ReadAhead{At: raw, Size: file.Size}
 	err = archive.Each(ahead, ahead, limit, blame, func(m packing.Member) error {
 		name := strings.TrimPrefix(path.Clean("/"+m.Name), "/")
-		if m.Size == 0 || slices.ContainsFunc(strings.Split(name, "/"), isHidden) {
+		if m.Size == 0 || slices.ContainsFunc(strings.Split(name, "/"), format.IsHidden) {
 			return nil
 		}
 		codec, stem := f.codecOf(name)
@@ -87,11 +86,6 @@ func (f *feed) eachInput(ctx context.Context, file store.File, firstMember int, 
 	}
 	f.strangerWarning.Do(func() { f.env.Warn("path", p.name+": "+message) })
 	return nil
-}
-
-func (f *feed) isLocal() bool {
-	_, is := f.Config.(local.Options)
-	return is
 }
 
 // offer presents a payload in the shape that the format needs.

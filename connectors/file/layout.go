@@ -13,6 +13,7 @@ import (
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/columns"
+	"github.com/culvert-data/culvert/internal/format"
 	"github.com/culvert-data/culvert/internal/format/binary"
 	"github.com/culvert-data/culvert/internal/options"
 )
@@ -55,7 +56,7 @@ func (s *sink) newLayout(t *connector.Table) (*layout, error) {
 	if s.isBinary() {
 		return l, l.pickBinary(t)
 	}
-	if l.name == "" || isHidden(l.name) && l.name != o.FileName {
+	if l.name == "" || format.IsHidden(l.name) && l.name != o.FileName {
 		return nil, connector.BadOption("file_name_expression", "for table %s it gives a name that is empty or hidden", t.ID)
 	}
 
@@ -161,7 +162,7 @@ func (l *layout) appendPartition(dst []byte, b connector.Batch, row int) ([]byte
 			return nil, b.ValueError(row, piece.column, fmt.Errorf("it makes a folder name of more than %d bytes; partition by a shorter value", longestName))
 		case len(name) == 0 && rest == "" && (next.text != "" || next.column < 0):
 			return nil, b.ValueError(row, piece.column, errors.New("empty text cannot name a folder by itself; use ${k0}=${v0} in partition_dir_expression"))
-		case len(name) == 0 && isHidden(rest):
+		case len(name) == 0 && format.IsHidden(rest):
 			return nil, b.ValueError(row, piece.column, errors.New("empty text would make a hidden folder; use ${k0}=${v0} in partition_dir_expression"))
 		}
 	}

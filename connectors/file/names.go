@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/culvert-data/culvert/internal/format"
 )
 
 // nullFolder is the value in a folder's name that stands for NULL, to Hive, Spark and DuckDB too.
@@ -16,7 +18,7 @@ func appendEscaped(dst []byte, text string) []byte {
 	const hex = "0123456789ABCDEF"
 	for i := range len(text) {
 		c := text[i]
-		if isSpecial(c) || i == 0 && (text == nullFolder || isHidden(text)) || c == '.' && text[i:] == "._COPYING_" {
+		if isSpecial(c) || i == 0 && (text == nullFolder || format.IsHidden(text)) || c == '.' && text[i:] == "._COPYING_" {
 			dst = append(dst, '%', hex[c>>4], hex[c&15])
 		} else {
 			dst = append(dst, c)

@@ -112,6 +112,8 @@ func TestDamagedFilesAreErrors(t *testing.T) {
 		{"plain.csv.gz", content, "", "cannot read it as gzip"},
 		{"sum.tgz", archive[:len(archive)-8] + "12345678", "", "checksum"},
 		{"short.tar", tarred(t, "a.csv", content)[:9000], "", "ends too early"},
+		{"between.tar", tarred(t, "a.csv", "id\n1\n", "b.csv", "id\n2\n")[:1024], "", "cut short"},
+		{"padding.tar", tarred(t, "a.csv", "id\n1\n", "b.csv", "id\n2\n")[:600], "", "cut short"},
 		{"plain.zip", content, "", "cannot read it as zip"},
 		{"bomb.zip", bomb.String(), "", "max_unpack_ratio"},
 		{"other.zip", zipped(t, "a.json", "{}"), "", "a.json does not"},
@@ -124,9 +126,16 @@ func TestDamagedFilesAreErrors(t *testing.T) {
 			j.put(c.name, c.content)
 			_, err := j.read(`path = "@/` + c.name + `", file_format_type = csv, ` + c.options)
 			fails(t, err, c.name, c.want)
+			equal(t, strings.Count(err.Error(), "/"+c.name), 1)
 			equal(t, connector.IsRetryable(err), false)
 		})
 	}
+}
+
+func TestReadsBzip2(t *testing.T) {
+	j := newJob(t, onDisk(t))
+	j.put("a.csv.bz2", "\x42\x5a\x68\x39\x31\x41\x59\x26\x53\x59\xe3\x86\xa1\xbd\x00\x00\x03\x49\x80\x00\x10\x20\x00\x26\x21\x84\x04\x20\x00\x22\x06\x81\xea\x10\x03\x0a\x52\x60\x97\x1c\x78\xbb\x92\x29\xc2\x84\x87\x1c\x35\x0d\xe8")
+	j.mustRead(`path = "@/a.csv.bz2"`, "id|note", "1|a")
 }
 
 func TestCodecsAndCharsetsComeBack(t *testing.T) {

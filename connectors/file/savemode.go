@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/format"
@@ -39,12 +41,12 @@ func (s *sink) survey(ctx context.Context, files store.Store, l *layout) (h hold
 	found, err := store.Walk(ctx, files, l.folder, func(folder store.File, depth int) bool {
 		name := path.Base(folder.Path)
 		isPartition := strings.Contains(name, "=") || depth <= l.partitionDepth() && !strings.Contains(l.partition[0].text, "=")
-		entered[folder.Path] = !folder.Link && !isHidden(name) && (isPartition || s.isBinary())
+		entered[folder.Path] = !folder.Link && !format.IsHidden(name) && (isPartition || s.isBinary())
 		return entered[folder.Path]
 	})
 	for _, f := range found {
 		switch name := path.Base(f.Path); {
-		case isHidden(name):
+		case format.IsHidden(name):
 		case f.Folder && entered[f.Path]:
 			h.folders = append(h.folders, f)
 		case !f.Folder && s.isDataFile(name):
@@ -56,11 +58,15 @@ func (s *sink) survey(ctx context.Context, files store.Store, l *layout) (h hold
 	return h, err
 }
 
-// isDataFile takes in every format, as the table may have had another, and Hadoop's names that have no ending.
+// writersName matches the names that Culvert, SeaTunnel, Spark and Hive give their files.
+var writersName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(^|[\W_])T_\d+_[^_]+_\d+_\d+|^part-([mr]-)?\d{5}|^\d{6}_\d+($|\.|_copy_)`)
+})
+
+// isDataFile takes in the files of a table that had another format, but not a person's notes.txt or budget.xlsx.
 func (s *sink) isDataFile(name string) bool {
 	_, stem := packing.CodecOf(name)
-	return strings.HasSuffix(name, s.ending) || format.OfFile(stem).Name != "" ||
-		strings.HasPrefix(name, "T_") || strings.HasPrefix(name, "part-") || strings.Trim(stem, "0123456789_") == ""
+	return strings.HasSuffix(name, s.ending) || s.kind.Fits(stem) || writersName().MatchString(name)
 }
 
 func (s *sink) inspectTarget(ctx context.Context, files store.Store, l *layout) error {
@@ -83,6 +89,12 @@ func (s *sink) inspectTarget(ctx context.Context, files store.Store, l *layout) 
 		return nil
 	}
 	found, err := s.survey(ctx, files, l)
+	for _, f := range found.others {
+		// A refusal costs nothing, so it counts the files of every format.
+		if !drop && !f.Folder && format.OfFile(packing.Unwrapped(f.Path)).Name != "" {
+			found.data = append(found.data, f)
+		}
+	}
 	switch {
 	case err != nil:
 		return err
@@ -93,16 +105,25 @@ func (s *sink) inspectTarget(ctx context.Context, files store.Store, l *layout) 
 	case !drop || o.FileName != "": // the commit replaces that file, so the old one lasts until the new one is whole
 		return nil
 	}
-	for _, f := range found.data {
-		if address := s.Address(f.Path); s.inputs.reads(s.env.JobID, address) {
-			return connector.BadOption("data_save_mode", "it would delete %s, which this job reads; write to another folder", address)
-		}
-	}
 	if len(found.others) > 0 {
-		s.env.Warn("data_save_mode", "what is not a data file or a partition is not deleted, such as "+s.Address(found.others[0].Path))
+		s.env.Warn("data_save_mode", "what is not this table's data file or partition is not deleted, such as "+s.Address(found.others[0].Path))
 	}
 	slices.Reverse(found.folders)
 	s.doomed = slices.Concat(s.doomed, found.data, found.folders)
+	return nil
+}
+
+// spareInputs refuses a job whose save mode would delete what it is about to read.
+func (s *sink) spareInputs() error {
+	if len(s.doomed) == 0 {
+		return nil
+	}
+	inputs := s.inputs.of(s.env.JobID)
+	for _, f := range s.doomed {
+		if inputs[s.identity(f)] {
+			return connector.BadOption("data_save_mode", "it would delete %s, which this job reads; write to another folder", s.Address(f.Path))
+		}
+	}
 	return nil
 }
 

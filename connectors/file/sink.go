@@ -99,7 +99,7 @@ func (s *sink) Inspect(ctx context.Context, tables []*connector.Table, resumed b
 	for _, l := range s.targets {
 		problems = append(problems, s.inspectTarget(ctx, files, l))
 	}
-	return targets, errors.Join(problems...)
+	return targets, errors.Join(append(problems, s.spareInputs())...)
 }
 
 func (s *sink) Open(ctx context.Context, id connector.WriterID, tables []*connector.Table) (connector.Writer, error) {
@@ -135,6 +135,10 @@ func (s *sink) Finish(ctx context.Context) error {
 			if found, err := s.survey(ctx, files, l); err != nil {
 				return err
 			} else if len(found.data) > 0 {
+				// The earlier run may have committed it, so it cannot be emptied.
+				if s.options.FileName != "" {
+					s.env.Warn("file_name", fmt.Sprintf("the resumed job had no rows to write, so %s stays as it is; if it is from before this job, run again with --fresh", s.Address(s.target(l))))
+				}
 				continue
 			}
 		}

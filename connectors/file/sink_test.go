@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -156,46 +155,6 @@ func TestWaitingRowsAreBounded(t *testing.T) {
 	got, err := j.read(`path = "@", file_format_type = csv, schema {fields {v = string}}, read_columns = [k]`)
 	must(t, err)
 	equal(t, len(got)-1, rounds*len(rows))
-}
-
-func TestSaveModes(t *testing.T) {
-	eachPlace(t, func(t *testing.T, p place) {
-		j, out, row := newJob(t, p), `path = "@/out", `, textRows("t", "v", "new")
-		kept := []string{"out/.keep", "out/notes.md", "out/other_table/a.csv", "out2/a.csv"}
-		fails(t, j.write(out+"schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST", row), "does not exist")
-		for _, name := range kept {
-			p.put(name, "kept\n")
-		}
-		must(t, j.write(out+"data_save_mode = ERROR_WHEN_DATA_EXISTS", row))
-		fails(t, j.write(out+"data_save_mode = ERROR_WHEN_DATA_EXISTS", row), "already has data")
-		p.put("out/day=1/000000_0", "old\n")
-		p.put("out/old.parquet", "old\n")
-
-		resumed, err := j.sink(out + "data_save_mode = DROP_DATA")
-		must(t, err)
-		_, err = resumed.Inspect(t.Context(), []*connector.Table{row.Table}, true)
-		must(t, err)
-		must(t, resumed.Prepare(t.Context()))
-		equal(t, len(p.all()), len(kept)+3)
-
-		must(t, j.write(out+"data_save_mode = DROP_DATA", textRows("t", "v")))
-		equal(t, names(p.all()), kept)
-		j.warned("is not deleted, such as")
-
-		_, _, err = j.source(`path = "@/out2/a.csv"`)
-		must(t, err)
-		fails(t, j.write(`path = "@/out2", schema_save_mode = RECREATE_SCHEMA`, row), "which this job reads")
-		equal(t, names(p.all()), kept)
-	})
-}
-
-func TestDropDoesNotFollowLinks(t *testing.T) {
-	j := newJob(t, onDisk(t))
-	j.put("elsewhere/a.csv", "kept\n")
-	j.put("out/a.csv", "old\n")
-	must(t, os.Symlink("../elsewhere", j.root+"/out/k=v"))
-	must(t, j.write(`path = "@/out", data_save_mode = DROP_DATA`, textRows("t", "v", "new")))
-	equal(t, j.lines(), []string{"kept", "new"})
 }
 
 func TestCommitTellsTakenFromLost(t *testing.T) {

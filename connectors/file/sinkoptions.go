@@ -114,7 +114,7 @@ func (s *sink) checkNames() error {
 			refuse("partition_by", "one file cannot have partitions; use single_file_mode in place of file_name")
 		}
 	}
-	if name == "" || strings.ContainsAny(name, `/\`) || isHidden(name) && o.FileName == "" || strings.Trim(name, ".") == "" {
+	if name == "" || strings.ContainsAny(name, `/\`) || format.IsHidden(name) && o.FileName == "" || strings.Trim(name, ".") == "" {
 		refuse(option, "give a name that has no slash and does not start with a dot")
 	}
 	if strings.ContainsAny(o.Extension, `/\`) {
@@ -175,7 +175,7 @@ func parsePartitionFolder(expression string, names []string, positions []int) ([
 	}
 	expression = strings.Trim(expression, " /")
 	for folder := range strings.SplitSeq(expression, "/") {
-		if folder == "" || isHidden(folder) || strings.Contains(folder, `\`) {
+		if folder == "" || format.IsHidden(folder) || strings.Contains(folder, `\`) {
 			return nil, errors.New("each folder needs a name that does not start with a dot")
 		}
 	}

@@ -205,3 +205,13 @@ func TestWarnsOfAnotherFormatsOptions(t *testing.T) {
 		"csv_use_header_line has no effect on text files", "xml_row_tag has no effect on text files", "binary_chunk_size has no effect on text files",
 	})
 }
+
+func TestWarnsOfAFileWithAnotherEnding(t *testing.T) {
+	j := newJob(t, onDisk(t))
+	j.put("a.csv", "v\n1\n")
+	j.put("a.csv.bak", "v\n1\n")
+	j.mustRead(`path = "@", file_format_type = csv, filename_extension = csv`, "v", "1")
+	equal(t, j.warnings, nil)
+	j.mustRead(`path = "@", file_format_type = csv`, "v", "1", "1")
+	j.warned("a.csv.bak is read as csv too")
+}

@@ -74,9 +74,7 @@ func newFeed(env connector.Env, c *connection, o readOptions) (*feed, error) {
 	}
 	kind := format.Named(o.Format)
 	if o.Format == "" {
-		_, name := packing.ArchiveOf(o.Path)
-		_, name = packing.CodecOf(name)
-		if kind = format.OfFile(name); kind.Name == "" {
+		if kind = format.OfFile(packing.Unwrapped(o.Path)); kind.Name == "" {
 			return f, connector.BadOption("file_format_type", "this option is required, as the ending of path names no format")
 		}
 	}

@@ -56,13 +56,12 @@ func (s side) set(key, value string) {
 
 // New writes the job. Its errors never repeat an address, which may hold a password.
 func New(req Request) (Job, error) {
-	// Between two files, the format is the one thing to change.
-	sourceFormat := ""
-	if dialects.IsAddress(req.Target) {
-		sourceFormat = req.Format
+	sourceFormat, sinkFormat := req.Format, req.Format
+	if !dialects.IsAddress(req.Source) && !dialects.IsAddress(req.Target) {
+		sourceFormat, sinkFormat = fileaddress.Formats(req.Source, req.Target, req.Format)
 	}
 	source, sourceErr := locate("source", req.Source, sourceFormat, fileaddress.Source)
-	sink, sinkErr := locate("target", req.Target, req.Format, fileaddress.Sink)
+	sink, sinkErr := locate("target", req.Target, sinkFormat, fileaddress.Sink)
 	switch {
 	case sourceErr != nil || sinkErr != nil:
 		return Job{}, errors.Join(sourceErr, sinkErr)

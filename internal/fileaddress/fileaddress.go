@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"net/url"
 	"os"
@@ -49,12 +48,13 @@ func Source(address, formatName string) (Block, error) {
 			return b, err
 		}
 	}
-	name := unwrapped(path.Base(filepath.ToSlash(where)))
-	if formatName == "" {
-		formatName = format.OfFile(name).Name
+	if info, err := os.Stat(where); b.Plugin == "LocalFile" && err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		return b, fmt.Errorf("%s is empty, so there is nothing to copy", where)
 	}
+	name := packing.Unwrapped(path.Base(filepath.ToSlash(where)))
+	formatName = cmp.Or(extra.Get("file_format_type"), formatName, formatByName(where, extra))
 	if formatName == "" && b.Plugin == "LocalFile" {
-		if formatName, err = formatInside(where); err != nil {
+		if formatName, err = formatInside(where, extra.Has("file_filter_pattern")); err != nil {
 			return b, err
 		}
 	}
@@ -81,6 +81,7 @@ func Sink(address, formatName string) (Block, error) {
 	}
 	folder, name := path.Split(filepath.ToSlash(where))
 	codec, stem := packing.CodecOf(name)
+	formatName = cmp.Or(extra.Get("file_format_type"), formatName)
 	isFile := strings.Trim(path.Ext(name), ".") != ""
 	if info, err := os.Stat(where); b.Plugin == "LocalFile" && err == nil && info.IsDir() {
 		isFile = false
@@ -117,11 +118,15 @@ func Sink(address, formatName string) (Block, error) {
 		codec = "snappy"
 	case "csv":
 		b.set("enable_header_write", "true")
-		b.set("nested_format", "json")
-		b.set("bytes_format", "base64")
 		if ending == ".tsv" {
 			b.set("field_delimiter", "\t")
 		}
+		fallthrough
+	case "text":
+		b.set("nested_format", "json")
+		fallthrough
+	case "xml":
+		b.set("bytes_format", "base64")
 	}
 	b.set("compress_codec", string(codec))
 	b.add(extra)
@@ -189,43 +194,4 @@ func (b Block) add(extra url.Values) {
 	for _, key := range slices.Sorted(maps.Keys(extra)) {
 		b.set(key, extra.Get(key))
 	}
-}
-
-func unwrapped(name string) string {
-	_, name = packing.ArchiveOf(name)
-	_, name = packing.CodecOf(name)
-	return name
-}
-
-// formatInside returns the format of the files in a local folder, if all that have one agree.
-func formatInside(folder string) (found string, err error) {
-	err = filepath.WalkDir(folder, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if hidden := name != folder && strings.HasPrefix(entry.Name(), "."); hidden && entry.IsDir() {
-			return fs.SkipDir
-		} else if kind := format.OfFile(unwrapped(entry.Name())).Name; kind != "" && !hidden && !entry.IsDir() {
-			if found = cmp.Or(found, kind); found != kind {
-				return fmt.Errorf("%s holds both %s and %s files; copy them one at a time, or from folders of their own", folder, found, kind)
-			}
-		}
-		return nil
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%s does not exist", folder)
-	}
-	return found, err
-}
-
-func checkFormat(name, where string) (string, error) {
-	const choices = "csv, text, json, xml, parquet, orc, excel or binary"
-	if name == "" {
-		return "", fmt.Errorf("the name %s does not say what format it is; add --format with %s", where, choices)
-	}
-	name = strings.ToLower(name)
-	if known := cmp.Or(format.Named(name).Name, format.OfFile("."+name).Name); known != "" && name != "tsv" {
-		return known, nil
-	}
-	return "", fmt.Errorf("unknown format %q; use %s", name, choices)
 }

@@ -17,7 +17,7 @@ func spell(b Block, err error) string {
 
 func TestAddresses(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, name := range []string{"lake/k=v/a.parquet", "lake/_SUCCESS", "lake/.old/a.csv", "mixed/a.csv", "mixed/b.json", "v1.2/a"} {
+	for _, name := range []string{"lake/k=v/a.parquet", "lake/_SUCCESS", "lake/.old/a.csv", "mixed/a.csv", "mixed/b.json", "v1.2/a", "backed/a.csv", "backed/a.csv.bak"} {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o777), os.WriteFile(name, nil, 0o666)); err != nil {
 			t.Fatal(err)
 		}
@@ -33,12 +33,17 @@ func TestAddresses(t *testing.T) {
 		{Source, "hdfs://me@nn:8020/t/", "orc", "HdfsFile {fs.defaultFS:hdfs://nn:8020,remote_user:me,path:/t/,file_format_type:orc,schema:{table:t}}"},
 		{Source, "sftp://u:p%40w@h:2222/~/a.csv?host_key=SHA256:a+b", "", "SftpFile {host:h,port:2222,user:u,password:p@w,path:a.csv,file_format_type:csv,schema:{table:a},host_key:SHA256:a+b}"},
 		{Source, "mixed", "", "error: mixed holds both csv and json"},
+		{Source, "backed", "", "error: backed holds backed/a.csv.bak beside its csv files; choose one ending, as in 'file://backed?filename_extension=.csv'"},
+		{Source, "file://mixed?filename_extension=.json", "", "{path:mixed,file_format_type:json,"},
+		{Source, "s3://b/t/?file_format_type=orc", "", "file_format_type:orc"},
+		{Source, "mixed/a.csv", "", "error: mixed/a.csv is empty"},
+		{Sink, "a.xml", "", "bytes_format:base64"},
 		{Source, "nowhere", "", "error: nowhere does not exist"},
 		{Source, "s3://b/t/", "", "add --format"},
 		{Source, "a.csv", "avro", `unknown format "avro"`},
 		{Sink, "out/", "parquet", "LocalFile {path:out/${table_name},create_empty_file_when_no_data:true,file_format_type:parquet,compress_codec:snappy}"},
 		{Sink, "v1.2", "", "{path:v1.2/${table_name},create_empty_file_when_no_data:true,file_format_type:csv,enable_header_write:true,"},
-		{Sink, "a.tsv.zst", "", `{path:.,file_name:a.tsv.zst,file_format_type:csv,enable_header_write:true,nested_format:json,bytes_format:base64,field_delimiter:\t,compress_codec:zstd}`},
+		{Sink, "a.tsv.zst", "", `{path:.,file_name:a.tsv.zst,file_format_type:csv,enable_header_write:true,field_delimiter:\t,nested_format:json,bytes_format:base64,compress_codec:zstd}`},
 		{Sink, "s3://b/d/a.orc?compress_codec=zstd", "", "path:/d/,file_name:a.orc,file_format_type:orc,compress_codec:zstd}"},
 		{Sink, "out/", "binary", "{path:out/,file_format_type:binary}"},
 		{Sink, "a.xls", "", "end the name in .xlsx"},
@@ -48,6 +53,22 @@ func TestAddresses(t *testing.T) {
 	} {
 		if got := spell(c.convert(c.address, c.format)); !strings.Contains(got, c.want) {
 			t.Errorf("%s:\ngot  %s\nwant %s", c.address, got, c.want)
+		}
+	}
+}
+
+func TestFormats(t *testing.T) {
+	for given, want := range map[[3]string][2]string{
+		{"a.csv", "out/", "parquet"}:      {"", "parquet"},
+		{"a.csv", "b.parquet", "parquet"}: {"", "parquet"},
+		{"a.parquet", "b.txt", "csv"}:     {"", "csv"},
+		{"a.txt", "b.parquet", "csv"}:     {"csv", ""},
+		{"s3://b/t/", "a.csv", "parquet"}: {"parquet", ""},
+		{"s3://b/t/", "out/", "parquet"}:  {"parquet", "parquet"},
+		{"a.csv", "out/", "binary"}:       {"binary", "binary"},
+	} {
+		if source, target := Formats(given[0], given[1], given[2]); [2]string{source, target} != want {
+			t.Errorf("%q: got %q and %q, want %q", given, source, target, want)
 		}
 	}
 }

@@ -41,6 +41,12 @@ func (k Kind) Fits(name string) bool {
 	return slices.Contains(k.Extensions, strings.ToLower(path.Ext(name)))
 }
 
+// IsHidden reports whether readers pass over a file or folder with this name. Staged files rely on it.
+func IsHidden(name string) bool {
+	return strings.HasPrefix(name, ".") || slices.Contains([]string{"_SUCCESS", "_temporary", "_metadata", "_common_metadata", "__MACOSX"}, name) ||
+		strings.HasSuffix(name, "._COPYING_") || strings.HasPrefix(name, "~$")
+}
+
 func find(match func(Kind) bool) Kind {
 	if i := slices.IndexFunc(kinds, match); i >= 0 {
 		return kinds[i]

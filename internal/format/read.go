@@ -2,6 +2,7 @@ package format
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -97,6 +98,10 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
+	// A fault in getting the bytes names the file already.
+	if inner := new(Error); errors.As(e.Err, &inner) && inner.File == e.File {
+		return inner.Error()
+	}
 	where := e.File
 	if e.Line > 0 {
 		where += fmt.Sprintf(", line %d", e.Line)

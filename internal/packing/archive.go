@@ -35,6 +35,13 @@ func ArchiveOf(name string) (Archive, string) {
 	return "", name
 }
 
+// Unwrapped returns a file's name without the endings of an archive and a codec.
+func Unwrapped(name string) string {
+	_, name = ArchiveOf(name)
+	_, name = CodecOf(name)
+	return name
+}
+
 // Member is a file in an archive. It is valid until the next one.
 type Member struct {
 	Index int // among all entries, from 0
@@ -61,7 +68,7 @@ func (a Archive) Each(at io.ReaderAt, stream io.Reader, limit Limit, blame func(
 		}
 		stream = limit.Reader(stream)
 	}
-	entries, total := tar.NewReader(stream), uint64(0)
+	entries, total := tar.NewReader(untilEndMark{stream}), uint64(0)
 	for i := 0; i <= mostMembers; i++ {
 		header, err := entries.Next()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a lost connection
@@ -88,6 +95,19 @@ func (a Archive) Each(at io.ReaderAt, stream io.Reader, limit Limit, blame func(
 		}
 	}
 	return blame(errTooManyMembers)
+}
+
+var errNoEndMark = fmt.Errorf("it was cut short, or is still being written: %w", io.ErrUnexpectedEOF)
+
+// untilEndMark fails where a tar runs out of bytes. Between two members, the library takes that for its end.
+type untilEndMark struct{ io.Reader }
+
+func (r untilEndMark) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err == io.EOF && n < len(p) { //nolint:errorlint // a wrapped EOF is a lost connection
+		err = errNoEndMark
+	}
+	return n, err
 }
 
 func eachInZip(at io.ReaderAt, limit Limit, blame func(error) error, visit func(Member) error) error {
