@@ -104,7 +104,7 @@ type untilEndMark struct{ io.Reader }
 
 func (r untilEndMark) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err == io.EOF && n < len(p) { //nolint:errorlint // a wrapped EOF is a lost connection
+	if err == io.EOF && n < len(p) {
 		err = errNoEndMark
 	}
 	return n, err

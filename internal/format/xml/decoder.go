@@ -60,6 +60,7 @@ func (d *decoder) Describe(ctx context.Context, declared *connector.Table, files
 	}
 	table, positions, survey := &connector.Table{}, map[string]int{}, d.style.NewSurvey()
 	var name string
+	empty := map[int]bool{}
 	err := d.Sample(files, func(in *format.Input, budget int64) (int64, error) {
 		name = in.Name
 		f, err := d.open(in)
@@ -81,7 +82,9 @@ func (d *decoder) Describe(ctx context.Context, declared *connector.Table, files
 				} else if v.nested {
 					return 0, f.errorAt(v.line, v.name, errNested)
 				} else if !d.isNull(v) {
-					survey.Add(i, v.text)
+					if survey.Add(i, v.text); len(v.text) == 0 {
+						empty[i] = true
+					}
 				}
 			}
 		}
@@ -99,6 +102,8 @@ func (d *decoder) Describe(ctx context.Context, declared *connector.Table, files
 		t, doubt := survey.Type(i)
 		if c.Type = t; doubt != "" {
 			d.notes.Warn("schema", fmt.Sprintf("column %s is read as text: %s", c.Name, doubt))
+		} else if empty[i] && t.Kind != connector.String {
+			d.notes.Warn("schema", fmt.Sprintf(`column %s is read as %s, and its empty values as NULL; declare it as string to keep them, or set null_format = "" to end this warning`, c.Name, t))
 		}
 		habit.Inferred = true
 		d.habits[c.Name] = habit

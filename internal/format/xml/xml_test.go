@@ -18,6 +18,7 @@ const idNote = "id=int, note=string"
 func TestRead(t *testing.T) {
 	const both = `<a><RECORD id="1"><note>x</note></RECORD></a>`
 	asXML.Check(t, []texttest.Case{
+		{Name: "empty among numbers", File: `<a><RECORD n=""/><RECORD n="1"/></a>`, Rows: `[null] [1]`, Warning: "its empty values as NULL"},
 		{Name: "elements", Schema: idNote, Options: "xml_row_tag=row", Rows: `[1," a&<b> "] [2,""] [null,null]`,
 			File: "\ufeff" + `<?xml version="1.0" encoding="ISO-8859-1"?><a xmlns="u" xmlns:i="http://www.w3.org/2001/XMLSchema-instance"><b>
 				<row><id> 1 </id><x><y/></x><note> a&amp;<!-- c --><![CDATA[<b>]]> </note></row></b><row><Note/><ID>2</ID></row><row><id/><note i:nil="true"/></row></a>`},
