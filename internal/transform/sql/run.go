@@ -62,26 +62,30 @@ func (p *plan) runFrom(stage int, r rows, emit func(connector.Batch) error) erro
 		passedOn = true
 		return p.runFrom(stage+1, r, emit)
 	})
-	if passedOn || !errors.Is(err, expr.ErrTooManyRows) {
+	var tooMany expr.TooManyRowsError
+	if passedOn || !errors.As(err, &tooMany) {
 		return err
 	}
-	return p.runInHalves(stage, r, emit)
+	const mostPieces = 32 // one long value must not cut the whole batch into single rows
+	return p.runInPieces(stage, r, min(max(tooMany.Fit, r.n/mostPieces, 1), r.n/2), emit)
 }
 
-// runInHalves keeps the memory of a stage bounded when it makes very long values.
-func (p *plan) runInHalves(stage int, r rows, emit func(connector.Batch) error) error {
-	half := r.n / 2
-	if r.ops != nil && r.ops[half] == connector.UpdateAfter && r.ops[half-1] == connector.UpdateBefore {
-		half++ // an update's two rows stay together; a stage never asks to split two rows
-	}
+// runInPieces keeps the memory of a stage bounded when it makes very long values.
+func (p *plan) runInPieces(stage int, r rows, size int, emit func(connector.Batch) error) error {
 	all := make([]int32, r.n)
 	for i := range all {
 		all[i] = int32(i)
 	}
-	if err := p.runFrom(stage, p.take(r, all[:half], stage-1), emit); err != nil {
-		return err
+	for from, to := 0, 0; from < r.n; from = to {
+		to = min(from+size, r.n)
+		if r.ops != nil && to < r.n && r.ops[to] == connector.UpdateAfter && r.ops[to-1] == connector.UpdateBefore {
+			to++ // an update's two rows stay together; a stage never asks to split two rows
+		}
+		if err := p.runFrom(stage, p.take(r, all[from:to], stage-1), emit); err != nil {
+			return err
+		}
 	}
-	return p.runFrom(stage, p.take(r, all[half:], stage-1), emit)
+	return nil
 }
 
 // take picks rows of the columns that are needed after a stage.

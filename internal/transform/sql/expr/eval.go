@@ -2,7 +2,6 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -53,8 +52,12 @@ type Failure struct {
 	Err error
 }
 
-// ErrTooManyRows is the cause of a Failure that fewer rows at a time would avoid.
-var ErrTooManyRows = errors.New("the values are too large to compute together")
+// TooManyRowsError is the cause of a Failure that fewer rows at a time would avoid.
+type TooManyRowsError struct {
+	Fit int // about how many rows would do
+}
+
+func (TooManyRowsError) Error() string { return "the values are too large to compute together" }
 
 // Values computes the expression for every row.
 func (e *Expr) Values(r Rows) (arrow.Array, *Failure) {
@@ -183,7 +186,7 @@ func (s site) kernel(t connector.Type, args []*Expr, compute func(frame, []*vect
 // hold adds a vector to the bytes that one step keeps at once, which many arguments or branches would multiply.
 func (s site) hold(f frame, held int, v *vector) int {
 	if held += v.size(); held > maxHeldBytes && f.n > 2 {
-		s.fail(f, 0, ErrTooManyRows)
+		s.fail(f, 0, TooManyRowsError{Fit: f.n / 4})
 	} else if held > maxHeldRowBytes {
 		s.fail(f, 0, errTooMuchHeld)
 	}

@@ -180,7 +180,7 @@ func (s site) eachRow(f frame, t *connector.Type, args []*vector, null []bool, c
 			r.nested.AppendNull()
 		}
 		if len(r.out)+r.nestedBytes > maxColumnBytes && f.n > 2 {
-			return s.fail(f, r.i, ErrTooManyRows)
+			return s.fail(f, r.i, TooManyRowsError{Fit: r.i * 3 / 4})
 		} else if len(r.out) > math.MaxInt32 {
 			return s.fail(f, r.i, errTooLong)
 		}
