@@ -76,14 +76,15 @@ func (p *plan) runInPieces(stage int, r rows, size int, emit func(connector.Batc
 	for i := range all {
 		all[i] = int32(i)
 	}
-	for from, to := 0, 0; from < r.n; from = to {
-		to = min(from+size, r.n)
+	for from := 0; from < r.n; {
+		to := min(from+size, r.n)
 		if r.ops != nil && to < r.n && r.ops[to] == connector.UpdateAfter && r.ops[to-1] == connector.UpdateBefore {
 			to++ // an update's two rows stay together; a stage never asks to split two rows
 		}
 		if err := p.runFrom(stage, p.take(r, all[from:to], stage-1), emit); err != nil {
 			return err
 		}
+		from = to
 	}
 	return nil
 }
