@@ -22,7 +22,8 @@ func (a *app) copyCommand() *cobra.Command {
 		Short: "Copy a database or files, without a job file",
 		Long: "Copy a database or files, without a job file. Missing tables are created.\n" +
 			"Rows with a key replace those with the same key; others are appended.\n\n" +
-			"An address is a mysql://, mariadb://, postgres://, s3://, hdfs:// or sftp:// URL, a SQLite file (.db, .sqlite), or a path.",
+			"An address is a mysql://, mariadb://, postgres://, s3://, hdfs:// or sftp:// URL, a SQLite file (.db, .sqlite), or a path.\n" +
+			"Options of files go in a URL's query, as in file://orders.csv?encoding=GBK.",
 		Example: "  culvert copy mysql://app:secret@db1/shop postgres://app:secret@db2/shop --tables 'order*'\n" +
 			"  culvert copy orders.csv shop.db\n  culvert copy shop.db out/ --format parquet",
 		Args: takes(2),

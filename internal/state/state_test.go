@@ -39,7 +39,7 @@ func TestFormat1StillOpens(t *testing.T) {
 			Location: "Log a", State: []byte("s"), More: true,
 			Finite: []json.RawMessage{[]byte(`{"from":9007199254740993}`)}, Endless: []json.RawMessage{[]byte("2")}, Done: []json.RawMessage{[]byte("3")},
 		}},
-		Sinks:  []checkpoint.Sink{{Location: "Db b", Prepared: true, Targets: map[string]string{"t": "u"}, Tokens: []connector.Token{[]byte("x")}}},
+		Sinks:  []checkpoint.Sink{{Location: "Db b", Prepared: true, Targets: map[string]string{"t": "u"}, Tokens: []connector.Token{[]byte("x")}, Totals: []connector.Token{[]byte("y")}}},
 		Counts: checkpoint.Counts{Read: map[string]int64{"t": 5}, Bytes: 40, Written: 4, Other: map[string]int64{"skipped": 1}},
 	}
 	if got, err := run.Checkpoints(1).Latest(); err != nil || !reflect.DeepEqual(got, want) {
