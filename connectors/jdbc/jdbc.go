@@ -109,15 +109,18 @@ func checkDialect(option, name, system string) error {
 	return connector.BadOption(option, "%q does not agree with the URL, which is for %s", name, system)
 }
 
-// location names a database and, by a hash, what a job does with it.
-func location(t sqldb.Traits, choices ...any) string {
-	text, _ := json.Marshal(choices) // strings and lists of them
-	where := t.Location
-	if t.System != sqldb.SQLite {
-		where = "//" + where + "/" + t.Database
+func location(t sqldb.Traits) string {
+	if t.System == sqldb.SQLite {
+		return "sqlite:" + t.Location
 	}
+	return t.System + "://" + t.Location + "/" + t.Database
+}
+
+// fingerprint stands for options in a location. They may be long, and SQL may hold secrets.
+func fingerprint(label string, choices ...any) string {
+	text, _ := json.Marshal(choices) // strings and booleans
 	sum := sha256.Sum256(text)
-	return fmt.Sprintf("%s:%s#%x", t.System, where, sum[:6])
+	return fmt.Sprintf(" (%s %x)", label, sum[:4])
 }
 
 // tableID reads the parts of a name, from the right.

@@ -2,83 +2,13 @@ package jdbc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/culvert-data/culvert/connector"
-	"github.com/culvert-data/culvert/internal/javaregex"
 	"github.com/culvert-data/culvert/internal/sqldb"
 )
-
-// pattern is a table_path with use_regex.
-type pattern struct {
-	whole *javaregex.Regexp
-	first *javaregex.Regexp // what precedes the first dot; nil if that is no pattern by itself
-}
-
-// compilePattern follows SeaTunnel, where a plain dot separates the parts and \. is a regex's dot.
-func compilePattern(path string) (p pattern, err error) {
-	const escapedDot = "\x00"
-	path = strings.NewReplacer(`\\`, `\\`, `\.`, escapedDot).Replace(path)
-	if first, _, found := strings.Cut(path, "."); found {
-		p.first, _ = javaregex.Compile(strings.ReplaceAll(first, escapedDot, "."))
-	}
-	p.whole, err = javaregex.Compile(strings.ReplaceAll(path, escapedDot, "."))
-	return p, err
-}
-
-// match lists the tables whose full name matches. Where none does, it tries the names
-// within the URL's database: in full, from the schema on, then bare.
-func (s *source) match(ctx context.Context, path string) ([]connector.TableID, error) {
-	p, err := compilePattern(path)
-	if err != nil {
-		return nil, err
-	}
-	matches := func(re *javaregex.Regexp, name string) bool {
-		if re == nil {
-			return false
-		}
-		found, matchErr := re.Matches(name)
-		err = errors.Join(err, matchErr)
-		return found
-	}
-	var databases []string
-	listErr := s.pool.Use(ctx, "", func(conn sqldb.Conn) (err error) { databases, err = conn.Databases(ctx); return err })
-	if listErr != nil {
-		return nil, listErr
-	}
-	var found []connector.TableID
-	for _, database := range databases {
-		if matches(p.first, database) {
-			ids, listErr := s.listTables(ctx, database)
-			if listErr != nil {
-				return nil, listErr
-			}
-			found = append(found, slices.DeleteFunc(ids, func(id connector.TableID) bool { return !matches(p.whole, id.String()) })...)
-		}
-	}
-	if len(found) > 0 || err != nil || s.traits.Database == "" || matches(p.first, s.traits.Database) {
-		return found, err
-	}
-	local, listErr := s.listTables(ctx, s.traits.Database)
-	for _, spell := range []func(connector.TableID) (name, qualifier string){
-		func(id connector.TableID) (string, string) { return id.Schema + "." + id.Name, id.Schema },
-		func(id connector.TableID) (string, string) { return id.Name, "" },
-		func(id connector.TableID) (string, string) { return id.String(), id.Database + "." },
-	} {
-		found = slices.DeleteFunc(slices.Clone(local), func(id connector.TableID) bool {
-			name, qualifier := spell(id)
-			qualified := qualifier == "" || matches(p.first, qualifier) || strings.HasPrefix(strings.ReplaceAll(path, `\.`, "."), qualifier)
-			return name[0] == '.' || !qualified || !matches(p.whole, name)
-		})
-		if len(found) > 0 {
-			break
-		}
-	}
-	return found, errors.Join(listErr, err)
-}
 
 func (s *source) listTables(ctx context.Context, database string) (ids []connector.TableID, err error) {
 	err = s.pool.Use(ctx, s.traits.Home(connector.TableID{Database: database}), func(conn sqldb.Conn) (err error) {

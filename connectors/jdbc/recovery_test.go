@@ -223,7 +223,7 @@ func TestAWaitForALockEndsWithItsContext(t *testing.T) {
 		a := inspected(t, db, "", "", testTable(true), false).prepared()
 		blocker, err := db.Begin()
 		check(t, err)
-		defer blocker.Rollback()
+		defer func() { check(t, blocker.Rollback()) }()
 		check(t, second(blocker.Exec("INSERT INTO t VALUES (1, 1)")))
 		w := a.write(0, 0, 3)
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)

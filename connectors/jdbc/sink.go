@@ -49,8 +49,16 @@ func newSink(env connector.Env, o sinkOptions) (connector.Sink, error) {
 	return sink{load.New(db, config), r}, nil
 }
 
+// Location leaves the tables to the names of the targets.
 func (r router) Location() string {
-	return location(r.traits, r.traits.Schema, r.Database, r.Schema, r.Table, r.Prefix, r.Suffix, r.Query, r.ExactlyOnce)
+	where := location(r.traits)
+	if r.Query != "" {
+		where += fingerprint("query", r.Query)
+	}
+	if r.ExactlyOnce {
+		where += " with is_exactly_once"
+	}
+	return where
 }
 
 func (r router) check() error {

@@ -73,7 +73,7 @@ func (s *source) Location() string {
 			choices = append(choices, e.Column)
 		}
 	}
-	return location(s.traits, choices...)
+	return location(s.traits) + fingerprint("tables", choices...)
 }
 
 func (s *source) warnOnce(option, message string) {

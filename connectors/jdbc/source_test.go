@@ -201,6 +201,13 @@ func TestQueryKeepsItsOrder(t *testing.T) {
 	})
 }
 
+func TestServersRowLimitCutsNoReadShort(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
+		db.Run("CREATE TABLE t (id int, n int); INSERT INTO t VALUES (1, 10), (2, 20)")
+		wantCaptured(t, db, `table_path = t, properties { sessionVariables = "sql_select_limit=1" }`, "1|10", "2|20")
+	}, dbtest.MySQL, dbtest.MariaDB)
+}
+
 func TestPartitionsAndChildrenAreReadOnce(t *testing.T) {
 	t.Parallel()
 	db := dbtest.New(t, dbtest.Postgres)

@@ -1,6 +1,9 @@
 package jdbc
 
 import (
+	"fmt"
+	"math"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -167,6 +170,21 @@ func TestFromPostgres(t *testing.T) {
 			wantEqual(t, postgresTypes(elsewhere, "rare")[:5], "uuid", "text", "numeric(6,2)", "text", "inet")
 		},
 	})
+}
+
+func TestDoublesInJSONKeepTheirLastBit(t *testing.T) {
+	t.Parallel()
+	const seed = 1
+	r, db := rand.New(rand.NewPCG(seed, 0)), dbtest.New(t, dbtest.MySQL)
+	tuples := []string{"(-1, json_array(5e-324, 1.7976931348623157e308, 1e23, 0e0, -9223372036854775808, 65483.599626041156e0, -0.12286603703015615e0, 1.0017258483434785e-57, -4.1259715797313136e-07, 2.0716060103032985e307))"}
+	for id := range 5000 {
+		tuples = append(tuples, fmt.Sprintf("(%d, json_array(%.17e, %.17e))", id, r.NormFloat64()*math.Pow10(r.IntN(12)-6), math.Float64frombits(r.Uint64N(0x7ff<<52))))
+	}
+	db.Run("CREATE TABLE t (id int PRIMARY KEY, j json); INSERT INTO t VALUES " + strings.Join(tuples, ", "))
+	for range 2 { // the second time merges
+		mustTransfer(t, db, "table_path = t", db, "table = u")
+		wantEqual(t, db.Rows("SELECT * FROM u"), db.Rows("SELECT * FROM t")...)
+	}
 }
 
 func TestSQLiteDoesNotEnforceTypes(t *testing.T) {

@@ -176,10 +176,11 @@ func fractionScan(target *sqldb.Column, digits int) scan {
 	unit := [...]int64{1e6, 1e5, 1e4, 1e3, 100, 10}[digits]
 	return func(values arrow.Array) (int, error) {
 		for row, micros := range columns.Values[int64](values) {
-			if micros%unit != 0 && values.IsValid(row) {
-				if target.Type.IsOrdinary(values, row) || (micros-scalar.PartialTimestamp(0, 0, 0, 0))%unit != 0 && micros != scalar.TimestampInfinity && micros != scalar.TimestampNegInfinity {
-					return row, fmt.Errorf("%s would round %s; give the column more fractional digits", target.Native.Type, target.Type.AppendText(nil, values, row))
-				}
+			if micros%unit == 0 || values.IsNull(row) || micros == scalar.TimestampInfinity || micros == scalar.TimestampNegInfinity {
+				continue
+			}
+			if target.Type.IsOrdinary(values, row) || (micros-scalar.PartialTimestamp(0, 0, 0, 0))%unit != 0 {
+				return row, fmt.Errorf("%s would round %s; give the column more fractional digits", target.Native.Type, target.Type.AppendText(nil, values, row))
 			}
 		}
 		return 0, nil

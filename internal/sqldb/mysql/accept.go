@@ -12,7 +12,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/culvert-data/culvert/connector"
-	"github.com/culvert-data/culvert/internal/scalar"
 	"github.com/culvert-data/culvert/internal/sqldb"
 )
 
@@ -20,7 +19,7 @@ import (
 func (*conn) Accept(target *sqldb.Column, source *connector.Column) (connector.Type, sqldb.Check) {
 	t, from := target.Type, source.Type.Kind
 	_, numbers := parseType(target.Native.Type)
-	if source.Native.System == sqldb.MySQL && source.Native.Type == target.Native.Type && target.Base != "" && source.Type.Equal(t) {
+	if source.Native.System == sqldb.MySQL && source.Native.Type == target.Native.Type && target.Base != "json" && source.Type.Equal(t) {
 		return t, nil
 	}
 	switch {
@@ -71,8 +70,11 @@ func (*conn) Accept(target *sqldb.Column, source *connector.Column) (connector.T
 			}
 			return nil
 		}
-	case target.Base == "json" && source.Native.Type != "json", target.Base == "json" && source.Native.System != sqldb.MySQL:
-		return t, func(values arrow.Array, row int) error { return checkJSONNumbers(sqldb.VaryingOf(values).At(row)) }
+	case target.Base == "json":
+		return t, func(values arrow.Array, row int) error {
+			_, err := appendExactJSON(make([]byte, 0, 1024), sqldb.VaryingOf(values).At(row))
+			return err
+		}
 	}
 	return t, nil
 }
@@ -101,31 +103,4 @@ func floatCheck(t connector.Type, numbers []int) sqldb.Check {
 		}
 		return nil
 	}
-}
-
-// checkJSONNumbers refuses a number that is neither a 64-bit integer nor a double, as the JSON type keeps only those.
-func checkJSONNumbers(document []byte) error {
-	for i := 0; i < len(document); i++ {
-		switch c := document[i]; {
-		case c == '"':
-			for i++; i < len(document) && document[i] != '"'; i++ {
-				if document[i] == '\\' {
-					i++
-				}
-			}
-		case c == '-' || (c >= '0' && c <= '9'):
-			text := document[i : len(document)-len(bytes.TrimLeft(document[i:], "+-.eE0123456789"))]
-			if i += len(text) - 1; len(text) > 15 && !survives(text) {
-				return fmt.Errorf("the JSON type would round the number %.60s; load into a LONGTEXT column", text)
-			}
-		}
-	}
-	return nil
-}
-
-func survives(number []byte) bool {
-	_, signed := scalar.ParseInt(number, 64)
-	_, unsigned := scalar.ParseUint(number)
-	v, _ := scalar.ParseFloat(number, 64)
-	return signed == nil || unsigned == nil || scalar.SameNumber(number, strconv.AppendFloat(nil, v, 'e', -1, 64))
 }

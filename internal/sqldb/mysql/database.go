@@ -149,6 +149,7 @@ func loginError(where string, err error) error {
 // nothing is cut to fit, and what one MySQL holds another accepts. The timeouts are long because
 // a session rests while the other side of the job is slow.
 const sessionSetup = `SET NAMES utf8mb4, autocommit = 1, net_write_timeout = 86400, net_read_timeout = 3600, wait_timeout = 2147483,
+	sql_select_limit = 18446744073709551615,
 	sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION',
 		IF(FIND_IN_SET('ANSI_QUOTES', @@sql_mode), 'ANSI_QUOTES', NULL),
 		IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), 'PIPES_AS_CONCAT', NULL),

@@ -79,8 +79,16 @@ func bit(set bool) byte {
 }
 
 // rawBytes returns the values that plainPrinter declines. Each is valid until the next.
-func rawBytes(values arrow.Array) func(row int) []byte {
+func rawBytes(c *sqldb.Column, values arrow.Array) func(row int) []byte {
 	var scratch [8]byte
+	if c.Base == "json" {
+		var document []byte
+		v := sqldb.VaryingOf(values)
+		return func(row int) []byte {
+			document, _ = appendExactJSON(document[:0], v.At(row)) // Accept's check has passed
+			return document
+		}
+	}
 	switch a := values.(type) {
 	case *array.Boolean:
 		return func(row int) []byte { return append(scratch[:0], bit(a.Value(row))) }
@@ -95,7 +103,7 @@ func infileField(c *sqldb.Column, values arrow.Array) sqldb.Field {
 	if plain := plainPrinter(c, values); plain != nil {
 		return sqldb.NewField(values, plain)
 	}
-	at := rawBytes(values)
+	at := rawBytes(c, values)
 	return sqldb.NewField(values, func(dst []byte, row int) []byte {
 		value, start := at(row), 0
 		for i, b := range value {
@@ -116,10 +124,10 @@ func literalField(c *sqldb.Column, values arrow.Array, backslashes bool) sqldb.F
 	case plain != nil:
 		return sqldb.NewField(values, func(dst []byte, row int) []byte { return append(plain(append(dst, '\''), row), '\'') })
 	case kind == connector.String, kind == connector.JSON:
-		v := sqldb.VaryingOf(values)
-		return sqldb.NewField(values, func(dst []byte, row int) []byte { return appendString(dst, v.At(row), backslashes) })
+		at := rawBytes(c, values)
+		return sqldb.NewField(values, func(dst []byte, row int) []byte { return appendString(dst, at(row), backslashes) })
 	}
-	at := rawBytes(values)
+	at := rawBytes(c, values)
 	return sqldb.NewField(values, func(dst []byte, row int) []byte { return append(hex.AppendEncode(append(dst, "X'"...), at(row)), '\'') })
 }
 

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"math"
+	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/culvert-data/culvert/connector"
@@ -43,11 +46,25 @@ func FuzzJSONNumbers(f *testing.F) {
 	f.Add(`1234567890.1234567890123\`)
 	f.Fuzz(func(t *testing.T, text string) {
 		quoted, _ := json.Marshal(text)
-		if err := checkJSONNumbers(quoted); err != nil {
-			t.Errorf("a string is taken for a number: %v", err)
+		if got, err := appendExactJSON(nil, quoted); err != nil || !bytes.Equal(got, quoted) {
+			t.Errorf("the string %s became %s, %v", quoted, got, err)
 		}
-		if checkJSONNumbers([]byte("["+string(quoted)+",0.12345678901234567890123]")) == nil {
+		if _, err := appendExactJSON(nil, []byte("["+string(quoted)+",0.12345678901234567890123]")); err == nil {
 			t.Error("a long number is missed")
 		}
 	})
+}
+
+func TestEveryDoubleHasASpelling(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	for i := range 200_000 {
+		v := math.Float64frombits(r.Uint64N(0x7ff << 52))
+		if i%2 == 0 {
+			v = r.NormFloat64() * math.Pow10(r.IntN(12)-6)
+		}
+		spelled, err := appendExactJSON(nil, strconv.AppendFloat(nil, v, 'e', -1, 64))
+		if got, _ := strconv.ParseFloat(string(spelled), 64); got != v || err != nil {
+			t.Errorf("%v became %s, %v", v, spelled, err)
+		}
+	}
 }

@@ -113,9 +113,11 @@ func (d *Database) Config(database string) (*pgconn.Config, error) {
 }
 
 // Values without a binary codec travel as text, which these settings make exact and unambiguous.
-// A transaction rests while a checkpoint is taken or a snapshot is held.
+// A transaction rests while a checkpoint is taken or a snapshot is held, so only keep-alives
+// can free its locks if this machine vanishes.
 const sessionSetup = `SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex;
-SELECT set_config(name, '0', false) FROM (VALUES ('idle_in_transaction_session_timeout'), ('jit')) s(name) WHERE current_setting(name, true) IS NOT NULL`
+SELECT set_config(name, setting, false) FROM (VALUES ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'), ('jit', 'off'),
+	('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10')) s(name, setting) WHERE current_setting(name, true) IS NOT NULL`
 
 // Connect implements [sqldb.Database].
 func (d *Database) Connect(ctx context.Context, s sqldb.Session) (sqldb.Conn, error) {

@@ -80,7 +80,23 @@ func selectArrays(list []sqldb.Column) string {
 	return "SELECT " + strings.Join(items, ", ")
 }
 
+// arrayRows ends a statement, whose parameters the driver holds twice more in memory.
+const arrayRows = 4096
+
 func (c *conn) withArrays(ctx context.Context, sql string, l *sqldb.Load, rows []sqldb.Part) error {
+	start, count := 0, 0
+	for i, part := range rows {
+		if count += part.Len(); count >= arrayRows || i == len(rows)-1 {
+			if err := c.sendArrays(ctx, sql, l, rows[start:i+1]); err != nil {
+				return err
+			}
+			start, count = i+1, 0
+		}
+	}
+	return nil
+}
+
+func (c *conn) sendArrays(ctx context.Context, sql string, l *sqldb.Load, rows []sqldb.Part) error {
 	buffer, ends := c.buffer[:0], []int{0}
 	for i := range l.Columns {
 		buffer = appendColumn(buffer, &l.Columns[i], i, rows)

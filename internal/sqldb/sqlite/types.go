@@ -43,7 +43,7 @@ func affinity(declared string) string {
 		return textAffinity
 	case has("BLOB"), declared == "", declared == "ANY":
 		return noAffinity
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite looks for just these letters
 		return realAffinity
 	}
 	return numericAffinity
