@@ -190,7 +190,7 @@ func (b *binder) transform(n *Node, inputs []*Flow) {
 	for _, path := range slices.Sorted(maps.Keys(unused)) {
 		b.Job.warnf(unused[path].block.At, n.part, "this entry has no effect, as no table is called %s%s", path, options.Suggest(path, names))
 	}
-	if !applied && n.rules.general != nil && len(inputs) > 0 {
+	if general := n.rules.general; !applied && general != nil && len(inputs) > 0 && (len(general.block.Items) > 0 || len(n.rules.byPath) == 0) {
 		b.Job.warnf(n.position("table_match_regex"), n.part, "the block's options have no effect, as they apply to none of the tables, such as %s", names[0])
 	}
 }

@@ -45,6 +45,8 @@ func TestWiring(t *testing.T) {
 		{"transforms in any order, in a diamond", sections(numbers(1, "plugin_output = a"),
 			double("plugin_input = b, plugin_output = c")+double("plugin_input = a, plugin_output = b"), `Capture { plugin_input = "a, c" }`), "1 4", ""},
 		{"a table that does not match passes", sections(numbers(1, ""), double(`table_match_regex = "x.*"`), "Capture {}"), "1", "apply to none of the tables"},
+		{"a table without an entry gets the defaults", sections(numbers(1, "plugin_output = a"),
+			"RowKindExtractor { table_transform = [{table_path = b, transform_type = FULL}] }", "Capture {}"), "1|+I", "no table is called b"},
 		{"table_transform replaces the block's options", sections(numbers(1, "plugin_output = a"),
 			double(`table_transform = [{table_path = a, query = "select n + 9 as n from a"}]`), "Capture {}"), "10", "apply to none"},
 	} {

@@ -7,6 +7,7 @@ import (
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/javaregex"
 	"github.com/culvert-data/culvert/internal/options"
+	"github.com/culvert-data/culvert/internal/transform"
 )
 
 // TableOptions choose the tables that a transform applies to.
@@ -24,6 +25,7 @@ type tableRules struct {
 
 func (l *loader) readTableRules(n *Node, block *connector.Config) error {
 	var o TableOptions
+	matchIsWritten := block.Get("table_match_regex") != nil
 	block, err := l.takeOptions(n, block, &o)
 	problems := []error{err}
 	decode := func(block *connector.Config) *place {
@@ -34,7 +36,7 @@ func (l *loader) readTableRules(n *Node, block *connector.Config) error {
 	if n.rules.match, err = javaregex.Compile(o.Match); err != nil {
 		problems = append(problems, connector.BadOption("table_match_regex", "%w", err))
 	}
-	if len(block.Items) > 0 || len(o.PerTable) == 0 {
+	if len(block.Items) > 0 || len(o.PerTable) == 0 || matchIsWritten || needsNoOptions(n.transform) {
 		n.rules.general = decode(block)
 	}
 	n.rules.byPath = map[string]*place{}
@@ -50,6 +52,16 @@ func (l *loader) readTableRules(n *Node, block *connector.Config) error {
 		n.rules.byPath[key.Path] = decode(rest)
 	}
 	return errors.Join(problems...)
+}
+
+// needsNoOptions reports whether a transform is complete with its defaults.
+func needsNoOptions(d transform.Definition) bool {
+	defaults, complete := d.NewOptions(), true
+	if options.Decode(nil, defaults, nil) != nil {
+		return false
+	}
+	_, err := d.New(transform.Env{Warn: func(string, string) { complete = false }, Count: func(string, int64) {}}, defaults)
+	return complete && err == nil
 }
 
 // ruleFor returns the options that apply to a table, or nil if it passes through.
