@@ -42,6 +42,9 @@ func (s *source) open(ctx context.Context, conn sqldb.Conn, in *input) error {
 		}
 		in.verbatim = query
 	} else {
+		if in.table.Withheld != "" {
+			s.warnOnce("table_path", fmt.Sprintf("%s is read without %s", in.table.ID, in.table.Withheld))
+		}
 		in.relation.From = s.tableName(conn, in) + " " + sqldb.Alias
 	}
 	if len(in.table.Columns) == 0 {
@@ -71,10 +74,10 @@ func (s *source) open(ctx context.Context, conn sqldb.Conn, in *input) error {
 // tableName leaves out the rows of PostgreSQL's child tables where a pattern reads those as well.
 func (s *source) tableName(conn sqldb.Conn, in *input) string {
 	name := conn.TableName(in.table.ID)
-	if in.table.Inherited && in.options.isPattern() {
+	if in.options.isPattern() && slices.ContainsFunc(in.table.Heirs, func(heir string) bool { return slices.Contains(s.identities, heir) }) {
 		return "ONLY " + name
 	}
-	if in.table.Inherited {
+	if len(in.table.Heirs) > 0 {
 		// The parent's keys and pages say nothing about its children.
 		in.table = &sqldb.Table{ID: in.table.ID, Comment: in.table.Comment, Columns: in.table.Columns}
 	}
@@ -86,6 +89,15 @@ func (s *source) describeQuery(ctx context.Context, conn sqldb.Conn, in *input, 
 	result, err := conn.DescribeQuery(ctx, query)
 	if err != nil {
 		return err
+	}
+	if result.ID.Name != "" {
+		tables, err := conn.Describe(ctx, []connector.TableID{result.ID})
+		if err != nil {
+			return err
+		}
+		if tables[0] != nil {
+			s.identities = append(s.identities, tables[0].Identity)
+		}
 	}
 	names := result.ColumnNames()
 	for i, name := range names {

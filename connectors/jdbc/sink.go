@@ -39,7 +39,8 @@ func newSink(env connector.Env, o sinkOptions) (connector.Sink, error) {
 	}
 	r.warn(env)
 	config := load.Config{
-		Env: env, Route: r.route, SchemaMode: o.SchemaMode, DataMode: o.DataMode, Upsert: o.Upsert, Indexes: o.Indexes,
+		Env: env, Route: r.route, IsRead: func(t *sqldb.Table) bool { return isRead(env.JobID, t) },
+		SchemaMode: o.SchemaMode, DataMode: o.DataMode, Upsert: o.Upsert, Indexes: o.Indexes,
 		BatchRows: o.BatchSize, CommitAttempts: o.CommitAttempts, DatesToNull: o.InvalidDates == "SET_NULL",
 		NULReplacement: map[string]*string{"STRIP": new(""), "REPLACE": new("\uFFFD")}[o.NULs],
 	}
@@ -133,6 +134,7 @@ func (r router) route(t *connector.Table) (route load.Route, err error) {
 	if route.Table, err = r.targetOf(t); err != nil {
 		return route, &connector.OptionError{Option: "table", Err: err}
 	}
+	route.Table.Name = route.Rename(route.Table.Name)
 	return route, nil
 }
 

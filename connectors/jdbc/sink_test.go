@@ -72,7 +72,7 @@ func TestMissingDatabaseIsCreatedOnlyForAValidJob(t *testing.T) {
 			t.Errorf("%s: a refused job created the database", kind)
 		}
 		mustFeed(t, keyless, db, `table = "t", schema = "s", field_ide = UPPERCASE, tablePrefix = a_`, `+I 1, "a"`)
-		wantEqual(t, db.Rows(`SELECT "ID", "V" FROM `+map[dbtest.Kind]string{dbtest.Postgres: "s."}[kind]+"a_t"), "1|a")
+		wantEqual(t, db.Rows(`SELECT "ID", "V" FROM `+map[dbtest.Kind]string{dbtest.Postgres: "s."}[kind]+`"A_T"`), "1|a")
 	}
 }
 

@@ -12,7 +12,7 @@ type sinkOptions struct {
 	Query    string   `opt:"query" placeholders:"true" help:"A statement to run for each row, with ? for every column in order or :name for some. It wins over the table options."`
 	Keys     []string `opt:"primary_keys" placeholders:"true" help:"The columns that identify a row. The default is the upstream primary key, else a unique key without NULLs."`
 	Upsert   bool     `opt:"enable_upsert" default:"true" help:"Replace a row whose key exists. When false, such an insert is an error, except after a resume."`
-	FieldIDE string   `opt:"field_ide" default:"ORIGINAL" enum:"ORIGINAL,UPPERCASE,LOWERCASE" help:"The letter case of column names."`
+	FieldIDE string   `opt:"field_ide" default:"ORIGINAL" enum:"ORIGINAL,UPPERCASE,LOWERCASE" help:"The letter case of table and column names."`
 
 	SchemaMode string `opt:"schema_save_mode" default:"CREATE_SCHEMA_WHEN_NOT_EXIST" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" help:"What to do about the table before the first row."`
 	DataMode   string `opt:"data_save_mode" default:"APPEND_DATA" enum:"APPEND_DATA,DROP_DATA,ERROR_WHEN_DATA_EXISTS,CUSTOM_PROCESSING" help:"What to do about the rows that it holds."`

@@ -31,9 +31,10 @@ type source struct {
 
 	pool *sqldb.Pool
 
-	inputs []*input
-	byName map[string]*input
-	warned map[string]bool
+	inputs     []*input
+	byName     map[string]*input
+	identities []string // of the tables that are read
+	warned     map[string]bool
 
 	mu          sync.Mutex
 	snapshots   map[string]snapshot // by database
@@ -88,7 +89,12 @@ func (s *source) Tables(ctx context.Context) ([]*connector.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.inputs, s.byName = inputs, map[string]*input{}
+	s.inputs, s.byName, s.identities = inputs, map[string]*input{}, nil
+	for _, in := range inputs {
+		if in.table != nil {
+			s.identities = append(s.identities, in.table.Identity)
+		}
+	}
 	var tables []*connector.Table
 	for _, in := range inputs {
 		if in.table == nil && in.options.Query == "" {
@@ -118,6 +124,7 @@ func (s *source) Tables(ctx context.Context) ([]*connector.Table, error) {
 		}
 		s.byName[in.name] = in
 	}
+	openSources.Store(s, s.identities)
 	return tables, nil
 }
 
@@ -267,6 +274,7 @@ func (s *source) nullDates(in *input, b connector.Batch) connector.Batch {
 }
 
 func (s *source) Close() error {
+	openSources.Delete(s)
 	if n := s.nulledDates.Load(); n > 0 {
 		s.env.Log.Warn("zero dates were read as NULL, as zeroDateTimeBehavior asks", "values", n)
 	}

@@ -105,7 +105,9 @@ type Catalog interface {
 	// BuildKeys gives a table with pending keys its primary key. Unless primaryOnly, it also adds
 	// the indexes and removes the mark, all or nothing.
 	BuildKeys(ctx context.Context, have *Table, want *connector.Table, primaryOnly bool) error
-	Truncate(ctx context.Context, id connector.TableID) error
+	// Truncate and Drop take one or more tables, since they may refer to one another.
+	Truncate(ctx context.Context, ids []connector.TableID) error
+	Drop(ctx context.Context, ids []connector.TableID) error
 }
 
 // Alias names the table or subquery in every [Select]. Users' conditions may rely on it.
@@ -132,6 +134,8 @@ type Load struct {
 	Table   *Table
 	Columns []Column
 	Key     []int // positions in Columns of one of the table's UniqueKeys
+	// ExactKey says that keys spelled differently are different rows, whatever the table's collation.
+	ExactKey bool
 }
 
 // Check refuses a value that the server would change without a word. It never sees NULL.

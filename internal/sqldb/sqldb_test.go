@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -92,4 +93,14 @@ func FuzzStatement(f *testing.F) {
 			t.Fatalf("%q came back as %v", name, got)
 		}
 	})
+}
+
+// Checkpoints of earlier releases hold this form, and servers hold transactions with this prefix.
+func TestAStoredBranchStaysReadable(t *testing.T) {
+	const stored = `{"name":"culvert-0123456789abcdef-k3-2-7","owner":"0123456789abcdef","writer":2,"database":"shop","receipt":"8812"}`
+	want := Branch{Name: BranchPrefix("0123456789abcdef") + "k3-2-7", Owner: "0123456789abcdef", Writer: 2, Database: "shop", Receipt: "8812"}
+	var got Branch
+	if err := json.Unmarshal([]byte(stored), &got); err != nil || got != want {
+		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	}
 }

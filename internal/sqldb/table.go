@@ -22,10 +22,13 @@ type Table struct {
 
 	Rows, Bytes int64 // estimates; 0 means unknown
 
+	Identity string   // the same however its server is addressed, and no other table's
+	Heirs    []string // the Identity of each table whose rows come with its own, unless ONLY is said
+	Withheld string   // what this user is not shown of it, if anything
+
 	KeysPending bool // created for a load that has not finished
 	NoRollback  bool // its engine has no transactions
 	NoBulk      bool // the bulk protocol would fail or bypass its rules
-	Inherited   bool // selecting from it includes other tables' rows, unless ONLY is said
 
 	RowID   string // an integer pseudo-column that numbers its rows
 	Pages   int64  // for a [Pager]; 0 where there are no page ranges
@@ -139,7 +142,8 @@ func (c *Column) SetDefault(text string) {
 // IndexName names an index where names must be unique in a whole schema.
 func IndexName(table, index string, maxBytes int, taken func(string) (bool, error)) (string, error) {
 	if !strings.Contains(strings.ToLower(index), strings.ToLower(table)) || strings.EqualFold(index, table) {
-		index = table + "_" + index
+		// The suffix keeps the index role of the table user from taking the name of a table user_role.
+		index = table + "_" + strings.TrimSuffix(index, "_idx") + "_idx"
 	}
 	for n := 0; ; n++ {
 		suffix := ""

@@ -172,6 +172,10 @@ func (s *Sink) chooseKey(b *binding, table *sqldb.Table) error {
 		b.key = append(b.key, slices.Index(written, name))
 	}
 	b.load.Key = b.key
+	b.load.ExactKey = b.isDistinct(upstream) && slices.ContainsFunc(b.key, func(i int) bool {
+		source, target := &b.source.Columns[b.from[i]], b.load.Columns[i].Native
+		return source.Type.Kind == connector.String && !ignoresCase(source.Native) && source.Native.Type != "uuid" && source.Native.Collation != target.Collation
+	})
 	return nil
 }
 
@@ -197,7 +201,7 @@ func (s *Sink) warn(b *binding) {
 		target, source := b.load.Columns[i], b.source.Columns[b.from[i]]
 		if b.merges && ignoresCase(target.Native) && source.Type.Kind == connector.String && source.Native.System != "" &&
 			!ignoresCase(source.Native) && source.Native.Type != "uuid" && (source.Native.System != sqldb.MySQL || source.Native.Collation != "") {
-			s.Env.Log.Warn("the target's key ignores letter case and the source's does not, so keys that differ only in case become one row",
+			s.Env.Log.Warn("the target's key ignores letter case and the source's does not, so keys that differ only in case collide",
 				"table", b.target.id.String(), "column", target.Name)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"time"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/culvert-data/culvert/connector"
 	"github.com/culvert-data/culvert/internal/columns"
-	"github.com/culvert-data/culvert/internal/javatime"
 	"github.com/culvert-data/culvert/internal/scalar"
 	"github.com/culvert-data/culvert/internal/sqldb"
 )
@@ -33,25 +31,23 @@ func (s *Sink) newConverter(position int, source *connector.Column, target *sqld
 		scans = append(scans, everyValue(check))
 	}
 	zone, from, to := s.traits.Zone, source.Type, target.Type
-	return func(b connector.Batch) (arrow.Array, error) {
+	return func(b connector.Batch) (values arrow.Array, err error) {
+		var row int
 		given := b.Rows.Column(position)
-		values := given
-		if zone != nil && from.Kind == connector.TimestampTZ && (to.Kind == connector.Timestamp || to.Kind == connector.Date) {
-			values = shift(from, values, func(_ int, seconds int64) int { _, offset := time.Unix(seconds, 0).In(zone).Zone(); return offset })
+		if values = given; zone != nil && from.Kind == connector.TimestampTZ && (to.Kind == connector.Timestamp || to.Kind == connector.Date) {
+			if values, row, err = toWallTimes(values, zone, identifies); err != nil {
+				return nil, b.ValueError(row, position, err)
+			}
 		}
-		values, row, err := columns.Convert(values, from, to)
-		if err != nil && sqldb.IsFlag(source) && to.Kind == connector.Bool {
+		values, row, err = columns.Convert(values, from, to)
+		switch {
+		case err != nil && sqldb.IsFlag(source) && to.Kind == connector.Bool:
 			err = fmt.Errorf("%s is not a boolean; set int_type_narrowing = false on the source and make the column an integer", given.ValueStr(row))
-		}
-		if err == nil && zone != nil && to.Kind == connector.TimestampTZ && from.Kind != connector.TimestampTZ {
-			values = shift(to, values, func(row int, seconds int64) int {
-				if from.Kind == connector.String {
-					if _, zoned, _ := scalar.ParseTimestamp(sqldb.VaryingOf(given).At(row), scalar.CalendarDates); zoned {
-						return 0
-					}
-				}
-				return -javatime.WallOffset(seconds, zone)
-			})
+		case err != nil:
+		case zone != nil && to.Kind == connector.TimestampTZ && from.Kind != connector.TimestampTZ:
+			values, row, err = toInstants(values, given, zone)
+		case identifies && b.Table.Distinct && from.Kind == connector.String && to.Kind.IsInteger():
+			row, err = findRespelled(given, values, to)
 		}
 		for i := 0; err == nil && i < len(scans); i++ {
 			row, err = scans[i](values)
@@ -63,20 +59,15 @@ func (s *Sink) newConverter(position int, source *connector.Column, target *sqld
 	}
 }
 
-// shift moves each timestamp by some seconds.
-func shift(t connector.Type, values arrow.Array, by func(row int, seconds int64) int) arrow.Array {
-	out := connector.NewColumnBuilder(t)
-	for row, micros := range columns.Values[int64](values) {
-		switch seconds, _ := scalar.FloorDiv(micros, scalar.MicrosPerSecond); {
-		case values.IsNull(row):
-			out.AppendNull()
-		case scalar.IsCalendarTimestamp(micros):
-			out.AppendInt64(micros + int64(by(row, seconds))*scalar.MicrosPerSecond)
-		default:
-			out.AppendInt64(micros)
+// findRespelled finds a key such as 007, which as a number would replace the row whose key is 7.
+func findRespelled(given, numbers arrow.Array, t connector.Type) (int, error) {
+	var text []byte
+	return everyValue(func(_ arrow.Array, row int) error {
+		if text = t.AppendText(text[:0], numbers, row); !bytes.Equal(text, sqldb.VaryingOf(given).At(row)) {
+			return fmt.Errorf("the key would become %s, which another row may have; make the column text, or cast in a transform", text)
 		}
-	}
-	return out.Take()
+		return nil
+	})(numbers)
 }
 
 func (s *Sink) scans(source *connector.Column, target *sqldb.Column, identifies bool) []scan {

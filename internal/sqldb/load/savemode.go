@@ -33,6 +33,9 @@ func (s *Sink) prepare(ctx context.Context, conn sqldb.Conn, targets []*target) 
 	if err := s.describe(ctx, conn, targets); err != nil {
 		return err
 	}
+	if err := s.empty(ctx, conn, targets); err != nil {
+		return err
+	}
 	var custom []string
 	for _, t := range targets {
 		if err := s.prepareTable(ctx, conn, t); err != nil {
@@ -63,26 +66,42 @@ func (s *Sink) prepare(ctx context.Context, conn sqldb.Conn, targets []*target) 
 	return errors.Join(problems...)
 }
 
+// empties reports whether the save modes remove the rows that a target holds.
+func (s *Sink) empties(t *target) bool {
+	return t.have != nil && !s.resumed && (s.SchemaMode == RecreateSchema || s.DataMode == DropData)
+}
+
+func (s *Sink) empty(ctx context.Context, conn sqldb.Conn, targets []*target) error {
+	var ids []connector.TableID
+	for _, t := range targets {
+		if s.empties(t) {
+			if ids = append(ids, t.have.ID); s.SchemaMode == RecreateSchema {
+				t.have = nil
+			}
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	mode, empty := DropData, conn.Truncate
+	if s.SchemaMode == RecreateSchema {
+		mode, empty = RecreateSchema, conn.Drop
+	}
+	if err := empty(ctx, ids); err != nil {
+		return fmt.Errorf("%s: %w", mode, err)
+	}
+	return nil
+}
+
 func (s *Sink) prepareTable(ctx context.Context, conn sqldb.Conn, t *target) error {
 	if t.want == nil {
 		return nil
-	}
-	if t.have != nil && s.SchemaMode == RecreateSchema && !s.resumed {
-		if err := conn.Exec(ctx, "DROP TABLE "+conn.TableName(t.have.ID)); err != nil {
-			return err
-		}
-		t.have = nil
 	}
 	if t.have == nil {
 		if !s.createsTables() {
 			return nil
 		}
 		return conn.Create(ctx, t.want, s.loadsOnce(t) && s.DataMode != CustomData)
-	}
-	if s.DataMode == DropData && !s.resumed {
-		if err := conn.Truncate(ctx, t.have.ID); err != nil {
-			return err
-		}
 	}
 	if t.finishes() {
 		// Rows may now come again, so the key can wait no longer.

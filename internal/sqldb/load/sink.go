@@ -28,6 +28,8 @@ const (
 type Config struct {
 	Env   connector.Env
 	Route func(*connector.Table) (Route, error)
+	// IsRead reports whether a source of the job reads a table.
+	IsRead func(*sqldb.Table) bool
 
 	SchemaMode, DataMode string
 	Upsert               bool
@@ -122,6 +124,9 @@ func (s *Sink) Inspect(ctx context.Context, tables []*connector.Table, resumed b
 		}
 		for _, t := range targets {
 			err := s.inspect(ctx, conn, t)
+			if b := t.bindings[0]; len(t.bindings) > 1 && b.merges {
+				s.Env.Log.Warn("several tables are merged into one, so their rows with equal keys replace one another", "table", t.name(), "sources", len(t.bindings))
+			}
 			if connector.IsRetryable(err) || ctx.Err() != nil {
 				return err
 			}
@@ -200,8 +205,15 @@ func (s *Sink) describe(ctx context.Context, conn sqldb.Conn, targets []*target)
 		return nil
 	}
 	tables, err := conn.Describe(ctx, ids)
+	seen := map[string]*target{}
 	for i, table := range tables {
-		targets[i].have = table
+		if targets[i].have = table; table == nil {
+			continue
+		}
+		if other := seen[table.Identity]; other != nil {
+			return fmt.Errorf("%s and %s are one table in %s; give them different names, or the very same to merge them", other.id, targets[i].id, s.traits.Catalog)
+		}
+		seen[table.Identity] = targets[i]
 	}
 	return err
 }
@@ -212,6 +224,9 @@ func (s *Sink) inspect(ctx context.Context, conn sqldb.Conn, t *target) error {
 	}
 	if t.isStatement() {
 		return s.bind(ctx, conn, t, nil)
+	}
+	if s.empties(t) && s.IsRead(t.have) {
+		return t.fail(errors.New("the job reads it, and the save mode would empty it first; write to another table"))
 	}
 	var err error
 	if t.want, err = s.design(t); err != nil {

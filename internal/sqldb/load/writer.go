@@ -10,8 +10,8 @@ import (
 	"github.com/culvert-data/culvert/internal/columns"
 )
 
-// queueBytes bounds what waits while the database works on the rows before it.
-const queueBytes = 4 << 20
+// queueBytes bounds what waits for one writer while the database works on the rows before it.
+func (s *Sink) queueBytes() int64 { return 8 << 20 / int64(min(max(s.Env.Parallelism, 2), 8)) }
 
 // writer queues batches for a goroutine that takes all there are whenever the database is free.
 // A trickle is so written at once, and a flood in large statements without a pause between them.
@@ -56,7 +56,7 @@ func (w *writer) Write(ctx context.Context, b connector.Batch) error {
 	if w.sink.bindings[b.Table] == nil {
 		return errors.New("rows arrived for a table that the sink was not prepared for")
 	}
-	err := w.await(ctx, func() bool { return w.bytes < queueBytes })
+	err := w.await(ctx, func() bool { return w.bytes < w.sink.queueBytes() })
 	defer w.mu.Unlock()
 	if err != nil {
 		return err

@@ -61,15 +61,8 @@ func (*conn) Accept(target *sqldb.Column, source *connector.Column) (connector.T
 			}
 			return nil
 		}
-	case target.Enum && !strings.Contains(target.Native.Type, "?"): // the catalog shows emoji as ?
-		spell := strings.NewReplacer("'", "''", `\`, `\\`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
-		return t, func(values arrow.Array, row int) error {
-			// The server would take another letter case as the label, and a number as its position.
-			if text := values.(*array.String).Value(row); !strings.Contains(target.Native.Type, "'"+spell.Replace(text)+"'") {
-				return fmt.Errorf("%.60q is not one of the column's labels", text)
-			}
-			return nil
-		}
+	case (target.Enum || target.Base == "set") && !hidesLabels(target.Native):
+		return t, labelCheck(target)
 	case target.Base == "json":
 		return t, func(values arrow.Array, row int) error {
 			_, err := appendExactJSON(make([]byte, 0, 1024), sqldb.VaryingOf(values).At(row))
@@ -77,6 +70,32 @@ func (*conn) Accept(target *sqldb.Column, source *connector.Column) (connector.T
 		}
 	}
 	return t, nil
+}
+
+// hidesLabels reports whether an ENUM or SET may have labels with emoji, which the catalog shows as ?.
+func hidesLabels(n connector.Native) bool { return strings.Contains(n.Type, "?") }
+
+// labelCheck is needed because the server takes another letter case as the label, and a number as a position.
+func labelCheck(target *sqldb.Column) sqldb.Check {
+	spell := strings.NewReplacer("'", "''", `\`, `\\`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
+	check := func(label string) error {
+		if !strings.Contains(target.Native.Type, "'"+spell.Replace(label)+"'") {
+			return fmt.Errorf("%.60q is not one of the column's labels", label)
+		}
+		return nil
+	}
+	return func(values arrow.Array, row int) error {
+		text := values.(*array.String).Value(row)
+		if target.Enum {
+			return check(text)
+		}
+		for label := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+			if err := check(label); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 func noSuchNumber(t *connector.Type, values arrow.Array, row int) error {

@@ -86,9 +86,14 @@ func (c *conn) fold(table string) string {
 }
 
 func (c *conn) describeIn(ctx context.Context, database string, names []string) (map[string]*sqldb.Table, error) {
+	if len(names) > 1 {
+		// MariaDB takes a list of names that differ only in case for a single name.
+		names = append(slices.Clip(names), "")
+	}
 	where := fmt.Sprintf(" WHERE table_schema = %s AND table_name IN (%s)", c.quoteString(database), sqldb.List(names, c.quoteString))
 	rows, err := c.query(ctx, `SELECT table_name, table_schema, table_comment, table_rows, data_length, table_type = 'VIEW',
-		engine IN ('MyISAM', 'Aria', 'MEMORY', 'CSV', 'ARCHIVE', 'MRG_MYISAM') FROM information_schema.tables`+where)
+		engine IN ('MyISAM', 'Aria', 'MEMORY', 'CSV', 'ARCHIVE', 'MRG_MYISAM'),
+		CONCAT_WS('/', @@hostname, @@port, @@server_id, UNIX_TIMESTAMP(create_time)) FROM information_schema.tables`+where)
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
@@ -98,12 +103,30 @@ func (c *conn) describeIn(ctx context.Context, database string, names []string) 
 		if t.NoBulk = row[5] == "1"; !t.NoBulk {
 			t.Comment, t.KeysPending = strings.CutSuffix(row[2], pendingMark)
 		}
+		t.Identity = row[7] + "/" + c.TableName(t.ID)
+		if t.Withheld, err = c.withheld(ctx, t.ID); err != nil {
+			return nil, err
+		}
 		tables[c.fold(row[0])] = t
 	}
 	if err := c.describeColumns(ctx, tables, where); err != nil {
 		return nil, err
 	}
 	return tables, c.describeIndexes(ctx, tables, where)
+}
+
+// withheld finds out whether the catalog leaves out columns, as it does those that a user may not read.
+func (c *conn) withheld(ctx context.Context, id connector.TableID) (string, error) {
+	if c.writes {
+		return "", nil
+	}
+	switch err := c.Exec(ctx, "SELECT * FROM "+c.TableName(id)+" LIMIT 0"); number(err) {
+	case protocol.ER_TABLEACCESS_DENIED_ERROR, protocol.ER_COLUMNACCESS_DENIED_ERROR:
+		return "the columns that this user is not granted", nil
+	case 0:
+		return "", err
+	}
+	return "", nil // reading the table reports it
 }
 
 func (c *conn) describeColumns(ctx context.Context, tables map[string]*sqldb.Table, where string) error {
@@ -149,6 +172,9 @@ func (c *conn) describeIndexes(ctx context.Context, tables map[string]*sqldb.Tab
 		key.Partial = key.Partial || row[5] == "1"
 		// Rows that differ after a unique prefix still conflict, which an upsert would mistake for one row.
 		key.Special = key.Special || (row[6] == "1" && row[1] != "PRIMARY")
+		if t := tables[c.fold(row[0])]; t != nil && row[6] == "1" && row[1] == "PRIMARY" {
+			t.Constraints++ // the prefix, on which rows with different keys conflict
+		}
 		if i+1 < len(rows) && slices.Equal(rows[i+1][:2], row[:2]) {
 			continue
 		}

@@ -85,7 +85,7 @@ func (c *conn) define(ctx context.Context, t *connector.Table) ([]*definition, e
 	list := make([]*definition, len(t.Columns))
 	for i := range t.Columns {
 		d := &definition{Column: &t.Columns[i], typ: typeName(&t.Columns[i])}
-		if native := d.Native; native.System == sqldb.MySQL && (c.mariaDB || !slices.Contains([]string{"uuid", "inet4", "inet6"}, native.Type)) {
+		if native := d.Native; native.System == sqldb.MySQL && !hidesLabels(native) && (c.mariaDB || !slices.Contains([]string{"uuid", "inet4", "inet6"}, native.Type)) {
 			if d.typ = native.Type; c.collations[native.Collation] {
 				d.charset, d.collation = native.Charset, native.Collation
 			}
@@ -262,6 +262,15 @@ func (c *conn) BuildKeys(ctx context.Context, have *sqldb.Table, want *connector
 	return c.Exec(ctx, "ALTER TABLE "+c.TableName(have.ID)+" "+strings.Join(changes, ", "))
 }
 
-func (c *conn) Truncate(ctx context.Context, id connector.TableID) error {
-	return c.Exec(ctx, "TRUNCATE TABLE "+c.TableName(id))
+func (c *conn) Truncate(ctx context.Context, ids []connector.TableID) error {
+	for _, id := range ids {
+		if err := c.Exec(ctx, "TRUNCATE TABLE "+c.TableName(id)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *conn) Drop(ctx context.Context, ids []connector.TableID) error {
+	return c.Exec(ctx, "DROP TABLE "+sqldb.List(ids, c.TableName))
 }

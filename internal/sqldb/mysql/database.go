@@ -176,6 +176,7 @@ func (c *conn) setUp(ctx context.Context, d *Database, s sqldb.Session) error {
 	if err != nil || len(rows) == 0 {
 		return cmp.Or(err, errMalformed)
 	}
+	c.writes = s.Write
 	c.utc, c.foldsNames = rows[0][0] == "UTC" || rows[0][0] == "+00:00", rows[0][1] != "0"
 	c.infile, c.maxPacket = rows[0][2] == "1" && !d.noInfile, int(integer(rows[0][3]))
 	if s.Write && rows[0][4] != "1" {

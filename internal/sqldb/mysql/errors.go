@@ -29,7 +29,14 @@ type serverError struct {
 	message string
 }
 
-func (e serverError) Error() string { return fmt.Sprintf("%s (error %d)", e.message, e.number) }
+func (e serverError) Error() string {
+	text := fmt.Sprintf("%s (error %d)", e.message, e.number)
+	switch e.number {
+	case protocol.ER_NO_REFERENCED_ROW_2, protocol.ER_TRUNCATE_ILLEGAL_FK:
+		text += "; to empty and load related tables in any order, add sessionVariables=foreign_key_checks=0 to url"
+	}
+	return text
+}
 
 func number(err error) uint16 {
 	var e serverError

@@ -157,14 +157,18 @@ func (c *conn) Upsert(ctx context.Context, l *sqldb.Load, rows []sqldb.Part) err
 		t.tail, incoming = " AS culvert_row", func(name string) string { return "culvert_row." + name }
 	}
 	var assignments []string
-	guarded := l.Table.Constraints > 1
+	guarded := l.Table.Constraints > 1 || l.ExactKey
 	if guarded {
 		// ON DUPLICATE KEY fires for any unique key. Where it meets a row with another key,
 		// the sum overflows and the statement fails instead of overwriting that row.
 		var same []string
 		for _, i := range l.Key {
 			name := c.Quote(l.Columns[i].Name)
-			same = append(same, table+"."+name+" <=> "+incoming(name))
+			comparison := "%s <=> %s"
+			if l.ExactKey && l.Columns[i].Native.Collation != "" {
+				comparison = "CAST(%s AS BINARY) <=> CAST(%s AS BINARY)"
+			}
+			same = append(same, fmt.Sprintf(comparison, table+"."+name, incoming(name)))
 		}
 		first := c.Quote(l.Columns[l.Key[0]].Name)
 		assignments = append(assignments, fmt.Sprintf("%s = IF(~0 + (NOT (%s)), %s, NULL)", first, strings.Join(same, " AND "), incoming(first)))
@@ -177,7 +181,11 @@ func (c *conn) Upsert(ctx context.Context, l *sqldb.Load, rows []sqldb.Part) err
 	t.tail += " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
 	err := c.sendRows(ctx, t, l.Columns, rows)
 	if guarded && number(err) == protocol.ER_DATA_OUT_OF_RANGE {
-		return &sqldb.Rejection{Conflict: true, Err: errors.New("another row has the same value in a unique index")}
+		conflict := "another row has the same value in a unique index"
+		if l.ExactKey {
+			conflict += ", or a key that the table's collation does not tell from this one"
+		}
+		return &sqldb.Rejection{Conflict: true, Err: errors.New(conflict)}
 	}
 	return err
 }

@@ -45,7 +45,7 @@ type conn struct {
 	version   [3]int
 	maxPacket int
 
-	utc, foldsNames, infile bool
+	utc, foldsNames, infile, writes bool
 
 	collations map[string]bool
 	branch     string // of the XA transaction in progress

@@ -41,7 +41,11 @@ const tablesQuery = `
 		pg_relation_filenode(c.oid),
 		EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND conname = '` + pendingMark + `'),
 		c.relkind NOT IN ('r', 'p') OR c.relrowsecurity OR c.relhasrules,
-		c.relkind = 'r' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)
+		CASE WHEN c.relkind = 'r' THEN (
+			WITH RECURSIVE family(oid) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = family.oid)
+			SELECT string_agg(oid::text, ' ') FROM family WHERE oid <> c.oid) END,
+		extract(epoch FROM pg_postmaster_start_time()) || '/' || current_database() || '/',
+		row_security_active(c.oid)
 	FROM unnest($1::text[]) WITH ORDINALITY w(name, position)
 	JOIN pg_catalog.pg_class c ON c.oid = to_regclass(w.name) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
 	JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace,
@@ -61,7 +65,7 @@ const columnsQuery = `
 
 const indexesQuery = `
 	SELECT i.indrelid, c.relname, i.indisprimary, i.indisunique OR i.indisexclusion,
-		i.indexprs IS NOT NULL OR i.indpred IS NOT NULL OR i.indisexclusion OR m.amname NOT IN ('btree', 'hash'),
+		i.indexprs IS NOT NULL OR i.indpred IS NOT NULL OR i.indisexclusion OR m.amname <> 'btree',
 		NOT i.indimmediate, a.attname, i.indoption[k] & 1 = 1, k = i.indnkeyatts - 1
 	FROM pg_catalog.pg_index i
 	JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
@@ -85,11 +89,18 @@ func (c *conn) Describe(ctx context.Context, ids []connector.TableID) ([]*sqldb.
 	for _, row := range rows {
 		if byOID[row[1]] == nil {
 			oids = append(oids, row[1])
-			byOID[row[1]] = &sqldb.Table{
+			t := &sqldb.Table{
 				ID:      connector.TableID{Database: c.database, Schema: row[2], Name: row[3]},
 				Comment: row[4], Rows: number(row[5]), Bytes: number(row[6]), Pages: number(row[7]), Storage: row[8],
-				KeysPending: row[9] == "t", NoBulk: row[10] == "t", Inherited: row[11] == "t",
+				KeysPending: row[9] == "t", NoBulk: row[10] == "t", Identity: row[12] + row[1],
 			}
+			for heir := range strings.FieldsSeq(row[11]) {
+				t.Heirs = append(t.Heirs, row[12]+heir)
+			}
+			if row[13] == "t" {
+				t.Withheld = "the rows that its security policies hide from this user"
+			}
+			byOID[row[1]] = t
 		}
 		tables[number(row[0])-1] = byOID[row[1]]
 	}

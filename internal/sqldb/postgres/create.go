@@ -14,6 +14,9 @@ import (
 // pendingMark is a constraint that stays on a table until its keys are built.
 const pendingMark = "culvert_keys_pending"
 
+// maxIndexedLength is the longest VARCHAR that MySQL indexes whole.
+const maxIndexedLength = 768
+
 func (c *conn) Create(ctx context.Context, t *connector.Table, deferKeys bool) error {
 	name := c.TableName(t.ID)
 	definitions, err := c.columnDefinitions(ctx, t)
@@ -47,7 +50,7 @@ func (c *conn) Create(ctx context.Context, t *connector.Table, deferKeys bool) e
 		return err
 	}
 	if !deferKeys {
-		if err := c.addKeys(ctx, t.ID, t.PrimaryKey, t.Indexes); err != nil {
+		if err := c.addKeys(ctx, t.ID, t); err != nil {
 			return err
 		}
 	}
@@ -93,30 +96,30 @@ func (c *conn) columnDefinitions(ctx context.Context, t *connector.Table) ([]str
 func isBool(text string) bool { return slices.Contains([]string{"0", "1", "true", "false"}, text) }
 
 func (c *conn) BuildKeys(ctx context.Context, have *sqldb.Table, want *connector.Table, primaryOnly bool) error {
-	key, indexes := want.PrimaryKey, want.Indexes
+	missing := *want
 	if len(have.PrimaryKey) > 0 {
-		key = nil
+		missing.PrimaryKey = nil
 	}
 	end := fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s; COMMIT", c.TableName(have.ID), pendingMark)
 	if primaryOnly {
-		indexes, end = nil, "COMMIT"
+		missing.Indexes, end = nil, "COMMIT"
 	}
 	if err := c.Exec(ctx, "BEGIN; SET LOCAL statement_timeout = 0"); err != nil {
 		return err
 	}
-	if err := c.addKeys(ctx, have.ID, key, indexes); err != nil {
+	if err := c.addKeys(ctx, have.ID, &missing); err != nil {
 		return err
 	}
 	return c.Exec(ctx, end)
 }
 
-func (c *conn) addKeys(ctx context.Context, id connector.TableID, key []string, indexes []connector.Index) error {
-	if len(key) > 0 {
+func (c *conn) addKeys(ctx context.Context, id connector.TableID, t *connector.Table) error {
+	if key := t.PrimaryKey; len(key) > 0 {
 		if err := c.Exec(ctx, fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)", c.TableName(id), sqldb.List(key, c.Quote))); err != nil {
 			return err
 		}
 	}
-	for _, index := range indexes {
+	for _, index := range t.Indexes {
 		name, err := sqldb.IndexName(id.Name, index.Name, maxName, func(name string) (bool, error) {
 			found, err := c.value(ctx, "SELECT to_regclass($1)", c.TableName(connector.TableID{Schema: id.Schema, Name: name}))
 			return found != "", err
@@ -128,13 +131,36 @@ func (c *conn) addKeys(ctx context.Context, id connector.TableID, key []string, 
 		if index.Kind == connector.UniqueIndex {
 			kind = "UNIQUE INDEX"
 		}
-		if err := c.Exec(ctx, fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, c.Quote(name), c.TableName(id), sqldb.IndexColumns(index, c.Quote))); err != nil {
+		method, index := fitIndex(t, index)
+		if err := c.Exec(ctx, fmt.Sprintf("CREATE %s %s ON %s USING %s (%s)", kind, c.Quote(name), c.TableName(id), method, sqldb.IndexColumns(index, c.Quote))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *conn) Truncate(ctx context.Context, id connector.TableID) error {
-	return c.Exec(ctx, "TRUNCATE "+c.TableName(id))
+// fitIndex returns the method and columns of an index. MySQL indexes only the start of a TEXT or BLOB,
+// where a B-tree would refuse a long value: so it ends before such a column, or is a hash of it.
+func fitIndex(t *connector.Table, index connector.Index) (string, connector.Index) {
+	long := slices.IndexFunc(index.ColumnNames(), func(name string) bool {
+		c := &t.Columns[t.ColumnIndex(name)]
+		return c.Native.System == sqldb.MySQL && (strings.HasSuffix(c.Native.Type, "text") || strings.HasSuffix(c.Native.Type, "blob") || c.Length > maxIndexedLength)
+	})
+	switch {
+	case long < 0 || index.Kind == connector.UniqueIndex:
+	case long == 0:
+		index.Columns = []connector.IndexColumn{{Name: index.Columns[0].Name}}
+		return "hash", index
+	default:
+		index.Columns = index.Columns[:long]
+	}
+	return "btree", index
+}
+
+func (c *conn) Truncate(ctx context.Context, ids []connector.TableID) error {
+	return c.Exec(ctx, "TRUNCATE "+sqldb.List(ids, c.TableName))
+}
+
+func (c *conn) Drop(ctx context.Context, ids []connector.TableID) error {
+	return c.Exec(ctx, "DROP TABLE "+sqldb.List(ids, c.TableName))
 }

@@ -256,7 +256,11 @@ func (e serverError) Error() string {
 	if e.Detail != "" && (e.Code == "23505" || e.Code == "23503" || !strings.HasPrefix(e.Code, "2")) {
 		text += ": " + strings.TrimSuffix(e.Detail, ".")
 	}
-	return fmt.Sprintf("%.500s (SQLSTATE %s)", text, e.Code)
+	text = fmt.Sprintf("%.500s (SQLSTATE %s)", text, e.Code)
+	if e.Code == "23503" {
+		text += "; tables load in any order, so load the referenced one first, or add options=-c%20session_replication_role=replica to url"
+	}
+	return text
 }
 
 func code(err error) string {

@@ -139,6 +139,14 @@ func (*conn) Accept(target *sqldb.Column, source *connector.Column) (connector.T
 			}
 			return nil
 		}
+	case target.Base == "name", target.Base == `"char"` && source.Native.Type != target.Native.Type:
+		limit := map[string]int{"name": maxName, `"char"`: 1}[target.Base]
+		return target.Type, func(values arrow.Array, row int) error {
+			if n := len(sqldb.VaryingOf(values).At(row)); n > limit {
+				return fmt.Errorf("%s would cut these %d bytes to %d; make the column text", target.Base, n, limit)
+			}
+			return nil
+		}
 	case target.Base == "numeric" && strings.Contains(target.Native.Type, ",-"):
 		_, scale, _ := strings.Cut(strings.TrimSuffix(target.Native.Type, ")"), ",-")
 		zeros := strings.Repeat("0", int(number(scale)))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,11 +44,15 @@ func (c *conn) ListTables(ctx context.Context, _ string) ([]connector.TableID, e
 }
 
 func (c *conn) Describe(ctx context.Context, ids []connector.TableID) ([]*sqldb.Table, error) {
+	file, err := filepath.EvalSymlinks(c.database.path)
+	if err != nil {
+		return nil, err
+	}
 	tables := make([]*sqldb.Table, len(ids))
 	for i, id := range ids {
 		rows, err := c.query(ctx, "SELECT name, type = 'table' AND NOT wr FROM pragma_table_list("+quoteString(id.Name)+") WHERE schema = 'main'")
 		if err == nil && len(rows) > 0 {
-			tables[i] = &sqldb.Table{ID: connector.TableID{Database: "main", Name: rows[0][0]}}
+			tables[i] = &sqldb.Table{ID: connector.TableID{Database: "main", Name: rows[0][0]}, Identity: file + "/" + rows[0][0]}
 			err = c.describe(ctx, tables[i], rows[0][1] == "1")
 		}
 		if err != nil {
@@ -235,6 +240,18 @@ func (c *conn) BuildKeys(ctx context.Context, _ *sqldb.Table, want *connector.Ta
 	return nil
 }
 
-func (c *conn) Truncate(ctx context.Context, id connector.TableID) error {
-	return c.Exec(ctx, "DELETE FROM "+c.TableName(id))
+func (c *conn) Truncate(ctx context.Context, ids []connector.TableID) error {
+	return c.forEach(ctx, "DELETE FROM ", ids)
+}
+
+func (c *conn) Drop(ctx context.Context, ids []connector.TableID) error {
+	return c.forEach(ctx, "DROP TABLE ", ids)
+}
+
+func (c *conn) forEach(ctx context.Context, verb string, ids []connector.TableID) error {
+	statements := []string{"BEGIN IMMEDIATE", "PRAGMA defer_foreign_keys = on"}
+	for _, id := range ids {
+		statements = append(statements, verb+c.TableName(id))
+	}
+	return c.Exec(ctx, strings.Join(append(statements, "COMMIT"), "; "))
 }
