@@ -128,3 +128,21 @@ func TestDistinctKeysNeverBecomeOne(t *testing.T) {
 		wantEqual(t, c.db.Rows("SELECT v FROM t"), "1")
 	}
 }
+
+func TestPostgresDoesNotRoundWhatItParses(t *testing.T) {
+	db := dbtest.New(t, dbtest.Postgres)
+	for _, c := range []struct{ from, to, fits, rounds string }{
+		{"numeric", "money", "1.250", "1.255"},
+		{"numeric[]", "numeric(5,2)[]", "{1.25,NULL}", "{1.25,0.001}"},
+		{"interval", "interval(0)", "1 day 00:00:02", "00:00:02.5"},
+		{"timestamp[]", "timestamp(1)[]", `{"2020-01-02 03:04:05.6"}`, `{"2020-01-02 03:04:05.67"}`},
+		{"interval", "interval day", "", "1 day 02:00"},
+	} {
+		db.Run(fmt.Sprintf("DROP TABLE IF EXISTS a, b; CREATE TABLE a (id int PRIMARY KEY, v %s); CREATE TABLE b (id int PRIMARY KEY, v %s)", c.from, c.to))
+		db.Run(fmt.Sprintf("INSERT INTO a VALUES (1, nullif('%s', '')::%s)", c.fits, c.from))
+		mustTransfer(t, db, "table_path = a", db, "table = b")
+		wantEqual(t, db.Rows(fmt.Sprintf("SELECT count(*) FROM a, b WHERE a.v IS NOT DISTINCT FROM b.v::%s", c.from)), "1")
+		db.Run(fmt.Sprintf("INSERT INTO a VALUES (2, '%s')", c.rounds))
+		wantError(t, second(transfer(t, db, "table_path = a", db, "table = b")), "column v, key id=2: "+c.to)
+	}
+}

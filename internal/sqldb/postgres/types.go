@@ -129,9 +129,9 @@ func number(text string) int64 {
 func (*conn) Accept(target *sqldb.Column, source *connector.Column) (connector.Type, sqldb.Check) {
 	switch from := source.Type.Kind; {
 	case target.Type.Kind == connector.Array && from == connector.String:
-		return connector.String.Type(), nil
+		return connector.String.Type(), roundingCheck(target, source, connector.String.Type())
 	case target.Base == "interval" && (from == connector.Duration || from == connector.Time):
-		return connector.Duration.Type(), nil
+		return connector.Duration.Type(), roundingCheck(target, source, connector.Duration.Type())
 	case target.Base == "uuid":
 		return target.Type, func(values arrow.Array, row int) error {
 			if _, ok := appendUUID(make([]byte, 0, 16), sqldb.VaryingOf(values).At(row)); !ok {
@@ -157,7 +157,7 @@ func (*conn) Accept(target *sqldb.Column, source *connector.Column) (connector.T
 			return nil
 		}
 	}
-	return target.Type, nil
+	return target.Type, roundingCheck(target, source, target.Type)
 }
 
 // typeName spells the type of a created column that has no native one here.
