@@ -1,6 +1,6 @@
 module github.com/culvert-data/culvert
 
-go 1.26.8
+go 1.26.0
 
 require (
 	github.com/apache/arrow-go/v18 v18.9.0
