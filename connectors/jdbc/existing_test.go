@@ -135,7 +135,7 @@ func TestPostgresDoesNotRoundWhatItParses(t *testing.T) {
 		{"numeric", "money", "1.250", "1.255"},
 		{"numeric[]", "numeric(5,2)[]", "{1.25,NULL}", "{1.25,0.001}"},
 		{"interval", "interval(0)", "1 day 00:00:02", "00:00:02.5"},
-		{"timestamp[]", "timestamp(1)[]", `{"2020-01-02 03:04:05.6"}`, `{"2020-01-02 03:04:05.67"}`},
+		{"timestamp[]", "timestamp(1) without time zone[]", `{"2020-01-02 03:04:05.6"}`, `{"2020-01-02 03:04:05.67"}`},
 		{"interval", "interval day", "", "1 day 02:00"},
 	} {
 		db.Run(fmt.Sprintf("DROP TABLE IF EXISTS a, b; CREATE TABLE a (id int PRIMARY KEY, v %s); CREATE TABLE b (id int PRIMARY KEY, v %s)", c.from, c.to))
