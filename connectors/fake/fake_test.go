@@ -168,7 +168,7 @@ func TestRefusalsAndWarnings(t *testing.T) {
 		{one + "auto.increment.enabled = true, auto.increment.start = 2147483645", "do not fit the int column a"},
 		{`schema { fields { a = "array<array<string>>" } }, array.size = 100000`, "the limit is 64"},
 		{"schema { columns = [{ name = a, type = int, defaultValue = x }] }", "the defaultValue of a"},
-		{"schema { table = t }", "needs fields or columns"},
+		{"schema { table = t }", "give either fields"},
 		{"tables_configs = [{" + one + "}, {" + one + "}]", "two tables are named"},
 		{"row.num = 9, tables_configs = [{" + one + "}]", "warning: options beside tables_configs"},
 		{one + "rows = [{ fields = [1, 2] }]", "warning: row 1 has 2 values for 1 columns"},

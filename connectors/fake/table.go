@@ -25,9 +25,6 @@ func newTable(env connector.Env, o *tableOptions, readers int) (*table, error) {
 		return nil, err
 	}
 	t := &table{Table: o.Schema.Table(env.Output), options: o}
-	if len(t.Columns) == 0 {
-		return nil, connector.BadOption("schema", "the table %s needs fields or columns", t.ID)
-	}
 	t.Catalog, t.numbered = "FakeSource", make([]bool, len(t.Columns))
 	if o.Rows != nil {
 		if o.AutoIncrement {
