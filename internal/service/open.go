@@ -75,7 +75,11 @@ func Open(ctx context.Context, req Request) (*Session, error) {
 		return nil, err
 	}
 	if (req.Start == Launch || req.Start == Restore) && !req.Job.Streaming() && req.Job.CheckpointInterval == nil {
-		timing.Interval = 0
+		// SeaTunnel takes no checkpoint in such a job, so a short timeout must not fail our final one.
+		if req.Job.CheckpointTimeout != nil && timing.Timeout < defaultTimeout {
+			req.Log.Warn("checkpoint.timeout has no effect in a batch job without checkpoint.interval")
+		}
+		timing.Interval, timing.Timeout = 0, max(timing.Timeout, defaultTimeout)
 	}
 	dir, err := req.jobDir()
 	if err != nil {

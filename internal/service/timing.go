@@ -14,6 +14,8 @@ import (
 	"github.com/culvert-data/culvert/internal/job"
 )
 
+const defaultTimeout = 600_000
+
 // timing is how a job checkpoints. Times are in milliseconds.
 type timing struct {
 	Interval int64 `yaml:"interval"`
@@ -32,7 +34,7 @@ func readTiming(settings job.Settings, warn func(string)) (timing, error) {
 		Seatunnel struct{ Engine struct{ Checkpoint timing } }
 	}
 	t := &file.Seatunnel.Engine.Checkpoint
-	t.Interval, t.Timeout, t.Storage.Keep = 10_000, 600_000, 3
+	t.Interval, t.Timeout, t.Storage.Keep = 10_000, defaultTimeout, 3
 
 	path, home := os.Getenv("SEATUNNEL_CONFIG"), os.Getenv("SEATUNNEL_HOME")
 	required := path != ""
