@@ -61,9 +61,9 @@ func New(t connector.Type, limit string) (Compare, error) {
 	if err := parsed.AppendParsed([]byte(limit)); err != nil {
 		return nil, err
 	}
-	at := integer(parsed.Take(), 0)
+	at := columns.IntAt(parsed.Take(), 0)
 	return func(values arrow.Array, row int) Order {
-		v := integer(values, row)
+		v := columns.IntAt(values, row)
 		infinite := v == scalar.TimestampInfinity || v == scalar.TimestampNegInfinity
 		if t.Kind == connector.Date {
 			infinite = v == scalar.DateInfinity || v == scalar.DateNegInfinity
@@ -112,7 +112,7 @@ func forNumbers(t connector.Type, limit *big.Rat) Compare {
 		case *array.Uint64:
 			v = decimal128.FromU64(a.Value(row))
 		default:
-			v = decimal128.FromI64(integer(values, row))
+			v = decimal128.FromI64(columns.IntAt(values, row))
 		}
 		if v == floor {
 			return atFloor
@@ -129,20 +129,4 @@ func forFloats[T float32 | float64](limit T) Compare {
 		}
 		return Order(cmp.Compare(v, limit))
 	}
-}
-
-func integer(values arrow.Array, row int) int64 {
-	switch a := values.(type) {
-	case *array.Int8:
-		return int64(a.Value(row))
-	case *array.Int16:
-		return int64(a.Value(row))
-	case *array.Int32:
-		return int64(a.Value(row))
-	case *array.Date32:
-		return int64(a.Value(row))
-	case *array.Int64:
-		return a.Value(row)
-	}
-	return columns.Values[int64](values)[row]
 }

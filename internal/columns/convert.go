@@ -175,7 +175,7 @@ func wholeInFull(shortest []byte, values arrow.Array, row int) []byte {
 }
 
 func appendWidened(out *connector.ColumnBuilder, values arrow.Array, row int) {
-	switch v := intAt(values, row); out.Type().Kind {
+	switch v := IntAt(values, row); out.Type().Kind {
 	case connector.Int16:
 		out.AppendInt16(int16(v))
 	case connector.Int32:
@@ -185,8 +185,8 @@ func appendWidened(out *connector.ColumnBuilder, values arrow.Array, row int) {
 	}
 }
 
-// intAt reads any integer column; a Uint64 keeps its bits.
-func intAt(values arrow.Array, row int) int64 {
+// IntAt reads the number behind an integer, date or time column; a Uint64 keeps its bits.
+func IntAt(values arrow.Array, row int) int64 {
 	switch a := values.(type) {
 	case *array.Int8:
 		return int64(a.Value(row))
@@ -194,10 +194,12 @@ func intAt(values arrow.Array, row int) int64 {
 		return int64(a.Value(row))
 	case *array.Int32:
 		return int64(a.Value(row))
+	case *array.Date32:
+		return int64(a.Value(row))
 	case *array.Int64:
 		return a.Value(row)
 	}
-	return int64(values.(*array.Uint64).Value(row))
+	return Values[int64](values)[row]
 }
 
 var errInexact = errors.New("inexact")
